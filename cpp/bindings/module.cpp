@@ -1,0 +1,35 @@
+#include <pybind11/pybind11.h>
+
+#include <chrono>
+
+#include "drivers/parallel.hpp"
+
+namespace py = pybind11;
+
+namespace complik {
+
+void bind_survey(py::module_& module);
+void bind_site_sums(py::module_& module);
+void bind_neighborhoods(py::module_& module);
+
+/// Lets Python handle Ctrl-C. Taking the GIL can mean a wait, so this is done only now and then.
+static void poll_signals() {
+  using Clock = std::chrono::steady_clock;
+  thread_local Clock::time_point due;
+  if (Clock::now() < due) return;
+  py::gil_scoped_acquire held;
+  due = Clock::now() + std::chrono::milliseconds(100);
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
+}  // namespace complik
+
+PYBIND11_MODULE(COMPLIK_MODULE, module) {
+  using namespace complik;
+  check_interrupt = poll_signals;
+  module.def("set_num_threads", [](int count) { thread_count = count; });
+  module.def("get_num_threads", [] { return thread_count.load(); });
+  bind_survey(module);
+  bind_site_sums(module);
+  bind_neighborhoods(module);
+}

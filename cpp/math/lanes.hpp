@@ -1,0 +1,151 @@
+// A handful of doubles that compute together, held in Eigen's packets.
+//
+// Eigen's arrays vectorise neither comparisons nor selects, and pass every named intermediate
+// through memory. Its packets do both and stay in registers. This file alone touches them.
+#pragma once
+
+#include <Eigen/Core>
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <limits>
+#include <utility>
+
+#if defined(_MSC_VER)
+#define COMPLIK_INLINE __forceinline
+#define COMPLIK_FLATTEN
+#else
+#define COMPLIK_INLINE inline __attribute__((always_inline))
+/// Marks a loop whose callees must all be inlined, so that unused derivatives are never computed.
+#define COMPLIK_FLATTEN __attribute__((flatten))
+#endif
+
+namespace complik {
+
+using Index = Eigen::Index;
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+
+namespace packet = Eigen::internal;
+using Packet = packet::packet_traits<double>::type;
+inline constexpr Index kPacketSize = packet::packet_traits<double>::size;
+/// Several packets advance together because a polynomial is one long chain of dependent steps.
+inline constexpr int kPackets = 4;
+inline constexpr Index kLanes = kPackets * kPacketSize;
+
+/// The smallest whole number of lanes that holds `count` values.
+constexpr Index padded(Index count) { return (count + kLanes - 1) / kLanes * kLanes; }
+
+struct Lanes {
+  Packet part[kPackets];
+
+  Lanes() = default;
+  COMPLIK_INLINE Lanes(double x) {
+    for (Packet& p : part) p = packet::pset1<Packet>(x);
+  }
+  static COMPLIK_INLINE Lanes load(const double* from) {
+    Lanes x;
+    for (int i = 0; i < kPackets; ++i) x.part[i] = packet::ploadu<Packet>(from + i * kPacketSize);
+    return x;
+  }
+  COMPLIK_INLINE void store(double* to) const {
+    for (int i = 0; i < kPackets; ++i) packet::pstoreu(to + i * kPacketSize, part[i]);
+  }
+};
+
+/// All bits set in the lanes where a condition holds.
+struct Mask {
+  Lanes bits;
+};
+
+#define COMPLIK_EACH_PACKET(expression)                             \
+  Lanes result;                                                     \
+  for (int i = 0; i < kPackets; ++i) result.part[i] = (expression); \
+  return { result }
+
+#define COMPLIK_BINARY(Result, name, operation)                   \
+  COMPLIK_INLINE Result name(const Lanes& a, const Lanes& b) {    \
+    COMPLIK_EACH_PACKET(packet::operation(a.part[i], b.part[i])); \
+  }
+
+COMPLIK_BINARY(Lanes, operator+, padd)
+COMPLIK_BINARY(Lanes, operator-, psub)
+COMPLIK_BINARY(Lanes, operator*, pmul)
+COMPLIK_BINARY(Lanes, operator/, pdiv)
+COMPLIK_BINARY(Lanes, min, pmin)  // What min and max make of NaN depends on the processor.
+COMPLIK_BINARY(Lanes, max, pmax)
+COMPLIK_BINARY(Lanes, bit_and, pand)
+COMPLIK_BINARY(Lanes, bit_or, por)
+COMPLIK_BINARY(Lanes, bit_xor, pxor)
+COMPLIK_BINARY(Lanes, bit_clear, pandnot)
+COMPLIK_BINARY(Mask, operator<, pcmp_lt)
+COMPLIK_BINARY(Mask, operator<=, pcmp_le)
+COMPLIK_BINARY(Mask, operator==, pcmp_eq)
+
+COMPLIK_INLINE Lanes sqrt(const Lanes& x) { COMPLIK_EACH_PACKET(packet::psqrt(x.part[i])); }
+
+COMPLIK_INLINE Lanes fma(const Lanes& a, const Lanes& b, const Lanes& c) {
+  COMPLIK_EACH_PACKET(packet::pmadd(a.part[i], b.part[i], c.part[i]));
+}
+
+COMPLIK_INLINE Lanes select(const Mask& mask, const Lanes& yes, const Lanes& no) {
+  COMPLIK_EACH_PACKET(packet::pselect(mask.bits.part[i], yes.part[i], no.part[i]));
+}
+
+/// Shifts the 64 bits of each lane, leftwards for a positive count. Eigen has no such packet call.
+template <int Count>
+COMPLIK_INLINE Packet shift_bits(const Packet& x) {
+#if defined(__GNUC__)
+  using Words [[gnu::vector_size(sizeof(Packet))]] = std::uint64_t;
+  const Words words = reinterpret_cast<Words>(x);
+  return reinterpret_cast<Packet>(Count > 0 ? words << (Count & 63) : words >> (-Count & 63));
+#else
+  auto words = std::bit_cast<std::array<std::uint64_t, kPacketSize> >(x);
+  for (auto& word : words) word = Count > 0 ? word << (Count & 63) : word >> (-Count & 63);
+  return std::bit_cast<Packet>(words);
+#endif
+}
+
+template <int Count>
+COMPLIK_INLINE Lanes shift_bits(const Lanes& x) {
+  COMPLIK_EACH_PACKET(shift_bits<Count>(x.part[i]));
+}
+
+#undef COMPLIK_BINARY
+#undef COMPLIK_EACH_PACKET
+
+COMPLIK_INLINE Lanes operator-(const Lanes& x) { return bit_xor(x, -0.0); }
+COMPLIK_INLINE Lanes abs(const Lanes& x) { return bit_clear(x, -0.0); }
+COMPLIK_INLINE Lanes& operator+=(Lanes& a, const Lanes& b) { return a = a + b; }
+COMPLIK_INLINE Mask operator>(const Lanes& a, const Lanes& b) { return b < a; }
+COMPLIK_INLINE Mask operator&(const Mask& a, const Mask& b) { return {bit_and(a.bits, b.bits)}; }
+COMPLIK_INLINE Mask operator|(const Mask& a, const Mask& b) { return {bit_or(a.bits, b.bits)}; }
+COMPLIK_INLINE Mask is_number(const Lanes& x) { return x == x; }
+
+/// `x` where the mask holds and 0 elsewhere. Unlike a product with 0, this removes NaN.
+COMPLIK_INLINE Lanes where(const Mask& mask, const Lanes& x) { return bit_and(mask.bits, x); }
+COMPLIK_INLINE Lanes unless(const Mask& mask, const Lanes& x) { return bit_clear(x, mask.bits); }
+
+/// `x`, negated in the lanes where `sign` is negative.
+COMPLIK_INLINE Lanes flip_sign(const Lanes& x, const Lanes& sign) {
+  return bit_xor(x, bit_and(sign, -0.0));
+}
+
+/// The lanes as an Eigen array, for reductions.
+COMPLIK_INLINE Eigen::Array<double, kLanes, 1> array(const Lanes& x) {
+  Eigen::Array<double, kLanes, 1> values;
+  x.store(values.data());
+  return values;
+}
+
+COMPLIK_INLINE double sum(const Lanes& x) { return array(x).sum(); }
+
+/// Calls `body` with each of 0, ..., Count - 1 as a compile-time constant.
+template <int Count, class Body>
+COMPLIK_INLINE void unroll(Body&& body) {
+  [&]<int... I>(std::integer_sequence<int, I...>) {
+    (body(std::integral_constant<int, I>{}), ...);
+  }(std::make_integer_sequence<int, Count>{});
+}
+
+}  // namespace complik

@@ -1,0 +1,42 @@
+// Sums of products over a block of rows. Row counts are whole numbers of lanes.
+#pragma once
+
+#include "math/lanes.hpp"
+
+namespace complik {
+
+using Vector = Eigen::VectorXd;
+using Matrix = Eigen::MatrixXd;
+using Columns = Eigen::Ref<const Matrix>;
+
+/// Rows per block: a few columns of this length stay in the first-level cache.
+inline constexpr Index kBlock = 256;
+
+inline double dot(const double* a, const double* b, Index count) {
+  Lanes total = 0.0;
+  for (Index i = 0; i < count; i += kLanes) {
+    total = fma(Lanes::load(a + i), Lanes::load(b + i), total);
+  }
+  return sum(total);
+}
+
+/// Adds aᵀb to the lower triangle of `total`.
+inline void add_lower_products(const Columns& a, const Columns& b, Eigen::Ref<Matrix> total) {
+  // Eigen's product first repacks its operands, which pays only when each is used many times.
+  constexpr Index kFewColumns = 16;
+  if (a.cols() > kFewColumns) {
+    total.triangularView<Eigen::Lower>() += a.transpose() * b;
+    return;
+  }
+  for (Index j = 0; j < b.cols(); ++j) {
+    for (Index i = j; i < a.cols(); ++i) {
+      total(i, j) += dot(a.col(i).data(), b.col(j).data(), a.rows());
+    }
+  }
+}
+
+inline Matrix symmetric_from_lower(const Matrix& lower) {
+  return lower.selfadjointView<Eigen::Lower>();
+}
+
+}  // namespace complik

@@ -1,0 +1,1 @@
+"""Tables, formulas, arrays and rasters, checked and turned into columns."""

@@ -1,0 +1,160 @@
+"""A response with its covariates, from a formula or from arrays.
+
+Each source remembers how the data came, so that results and new data can take the same form.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from complik._common import Floats, InputError, check_choice, listed
+from complik._data.columns import ONES, Column, Survey, as_array, as_column, survey
+from complik._data.design import Design, Standardized, standardize
+from complik._data.formulas import ModelFormula
+from complik._data.responses import Response, not_binary, read_response
+from complik._data.tables import Table, is_reordering, read_vector
+
+
+class Dataset(ABC):
+    """Every row as it was given. Missing values are NaN, and no row is dropped here."""
+
+    response: Response
+    design: Design
+    shape: tuple[int, ...]
+    #: The rows' labels, if they have any.
+    index: pd.Index | None = None
+    table: Table | None = None
+
+    @property
+    def size(self) -> int:
+        """The number of rows or cells."""
+        return math.prod(self.shape)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The table serves only to build a model, and may hold much that the model never uses.
+        return {**self.__dict__, "table": None}
+
+    @abstractmethod
+    def new_design(self, new_data: Any) -> tuple[Design, "Dataset | NewRows"]:
+        """Read new covariates, and return them with what shapes results for them."""
+
+    def wrap(self, values: Floats, name: str) -> Any:
+        """Return one value for each row, in the form that the response had."""
+        return NewRows(self.shape, self.index).wrap(values, name)
+
+    def wrap_response(self, values: Floats) -> Any:
+        """Return a new response, in a form that the model's constructor takes."""
+        whole = self.response.success is not None and not np.isnan(values).any()
+        return self.wrap(values.astype(int) if whole else values, self.response.name)
+
+    def vector(self, argument: Any, name: str) -> pd.Series:
+        """Read an argument that is a column's name or has one value for each row."""
+        index = pd.RangeIndex(self.size) if self.index is None else self.index
+        return read_vector(argument, name, self.table, index)
+
+    def _named_columns(self) -> tuple[list[Column], list[str]]:
+        columns = [*self.design.columns, self.response.column]
+        names = [*self.design.names, self.response.name]
+        if self.design.offset is not None:
+            return [*columns, self.design.offset], [*names, "offset"]
+        return columns, names
+
+    def examine(self) -> tuple[Survey, Standardized]:
+        """Check the values, and standardise the covariates.
+
+        The survey lists the covariates, then the response, then any offset.
+        """
+        found, p = survey(*self._named_columns(), self.shape, self.index), len(self.design.names)
+        if self.response.success is not None and found.nonbinary[p]:
+            raise not_binary(self.response, self.index)
+        moments = found.mean[:p], found.covariance[:p, :p]
+        whole = found.complete == self.size
+        return found, standardize(self.design.columns, *moments, self.response.column, whole)
+
+    def apply_missing_rule(self, missing: str, dropped: int) -> None:
+        """Under ``missing="raise"``, refuse data from which anything was dropped."""
+        check_choice("missing", missing, ("drop", "raise"))
+        if missing == "raise" and dropped:
+            columns, names = self._named_columns()
+            gaps = [n for c, n in zip(columns, names, strict=True) if np.isnan(c.dense()).any()]
+            where = listed(gaps) if gaps else "the structure's arguments"
+            raise InputError(f"There are missing values in {where}, and missing='raise'.")
+
+
+class NewRows:
+    """The shape and labels of new data."""
+
+    def __init__(self, shape: tuple[int, ...], index: pd.Index | None) -> None:
+        self.shape, self.index = shape, index
+
+    def wrap(self, values: Floats, name: str) -> Any:
+        """Return one value for each row, labelled if the rows are."""
+        if self.index is None:
+            return values.reshape(self.shape)
+        return pd.Series(values.ravel(), self.index, name=name, copy=False)
+
+
+class FormulaDataset(Dataset):
+    """Data from a formula and a table."""
+
+    table: Table
+
+    def __init__(self, formula: str, data: Any, binary: bool) -> None:
+        self.table = table = Table(data)
+        self.index, self.shape = table.index, (len(table.index),)
+        self.formula = ModelFormula(formula, table)
+        values = self.formula.vector(self.formula.response, table)
+        self.response = read_response(values, self.formula.response.expr, binary)
+        columns = self.formula.learn(table, values.notna().to_numpy())
+        self.design = Design(self.formula.names, columns, self.formula.offset(table))
+
+    def new_design(self, new_data: Any) -> tuple[Design, NewRows]:
+        """Read a table. One with the fitted rows in another order is put back in theirs."""
+        if isinstance(new_data, pd.DataFrame) and is_reordering(new_data.index, self.index):
+            new_data = new_data.reindex(self.index)
+        table = Table(new_data)
+        design = Design(self.design.names, self.formula.encode(table), self.formula.offset(table))
+        return design, NewRows((len(table.index),), table.index)
+
+
+class ArrayDataset(Dataset):
+    """Data from a response array and a matrix of covariates."""
+
+    def __init__(self, y: Any, X: Any, binary: bool, offset: Any = None) -> None:
+        self.response = read_response(y, "y", binary)
+        self.shape = self.response.column.values.shape
+        if not 1 <= len(self.shape) <= 3 or self.size == 0:
+            raise InputError(f"y must hold values along one to three axes, not {self.shape}.")
+        self.index = y.index if isinstance(y, pd.Series) else None
+        columns = [ONES] if X is None else self._split(X, self.shape)
+        names = ["Intercept"] if X is None else [f"x{j}" for j in range(len(columns))]
+        if offset is not None:
+            offset, *others = self._split(offset, self.shape, "offset")
+            if others:
+                raise InputError("offset must have one value for each row.")
+        self.design = Design(names, columns, offset)
+
+    @staticmethod
+    def _split(X: Any, shape: tuple[int, ...], name: str = "X") -> list[Column]:
+        matrix = as_array(X.toarray() if hasattr(X, "toarray") else X, name)
+        rows = (math.prod(shape),)
+        if matrix.shape in (shape, rows):
+            matrix = matrix[..., None]
+        if matrix.shape[:-1] not in (shape, rows):
+            raise InputError(f"{name} has shape {matrix.shape}, but y has shape {shape}.")
+        return [as_column(matrix[..., j], name).reshaped(shape) for j in range(matrix.shape[-1])]
+
+    def new_design(self, new_data: Any) -> tuple[Design, NewRows]:
+        """Read a new matrix X."""
+        if self.design.offset is not None or self.design.names == ["Intercept"]:
+            raise InputError("New data need a model that was given X, and no offset array.")
+        matrix = as_array(new_data, "new_data")
+        fitted_rows = matrix.shape[:-1] in (self.shape, (self.size,)) or matrix.shape == self.shape
+        shape = self.shape if fitted_rows else matrix.shape[:1]
+        columns = self._split(matrix, shape, "new_data")
+        if len(columns) != len(self.design.names):
+            raise InputError(f"new_data needs {len(self.design.names)} columns, as X has.")
+        return Design(self.design.names, columns), NewRows(shape, None)

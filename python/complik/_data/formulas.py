@@ -1,0 +1,265 @@
+"""Formulas: formulaic does the algebra, and this module the missing rows, levels and offsets."""
+
+import inspect
+from collections import ChainMap
+from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from formulaic import Formula, ModelSpec, SimpleFormula
+from formulaic.errors import FormulaicError
+from formulaic.parser.types import Factor, Term
+from formulaic.transforms import TRANSFORMS
+from formulaic.utils.stateful_transforms import stateful_eval
+from formulaic.utils.variables import get_required_variables
+
+from complik._common import Array, InputError, listed
+from complik._data.columns import ONES, Column, as_column, refuse_infinity
+from complik._data.tables import Table, as_series, read_vector
+
+
+def _offset(values: Any) -> Any:
+    return values
+
+
+def _callers_variables() -> Mapping[str, Any]:
+    frame = inspect.currentframe()
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("complik."):
+        frame = frame.f_back
+    return {} if frame is None else ChainMap(dict(frame.f_locals), frame.f_globals)
+
+
+def _names_in(factors: Iterable[Factor]) -> dict[str, bool]:
+    """Map each name that the factors use to whether it is used as a value, not called."""
+    names: dict[str, bool] = {}
+    for factor in factors:
+        if factor.eval_method is Factor.EvalMethod.LOOKUP:
+            names[factor.expr] = True
+        elif factor.eval_method is Factor.EvalMethod.PYTHON:
+            for variable in get_required_variables(factor.expr, {}):
+                is_value = variable.Role.CALLABLE not in variable.roles
+                names[str(variable)] = names.get(str(variable), False) or is_value
+                if "." in variable:  # A method of a column, or a function of a module.
+                    names.setdefault(str(variable.root), variable.root not in TRANSFORMS)
+    return names
+
+
+def _factors_of(terms: Iterable[Term]) -> list[Factor]:
+    return [factor for term in terms for factor in term.factors]
+
+
+class ModelFormula:
+    """A formula that has met its data, and can then encode new data in the same way.
+
+    `functions` are the model's own, such as ``strata``. A term that calls one is set aside.
+    """
+
+    def __init__(self, text: str, table: Table, functions: Mapping[str, Any] | None = None) -> None:
+        if not isinstance(text, str):
+            raise InputError(
+                f"The formula must be text such as 'y ~ x', not {type(text).__name__}. "
+                "For arrays, use from_arrays."
+            )
+        try:
+            parsed = Formula(text, _context={"__formulaic_variables_available__": table.names})
+        except (FormulaicError, SyntaxError) as error:
+            raise InputError(f"Cannot read the formula {text!r}: {error}") from None
+        sides = getattr(parsed, "lhs", None), getattr(parsed, "rhs", None)
+        if not all(isinstance(side, SimpleFormula) for side in sides):
+            raise InputError(f"The formula must have the form 'response ~ terms', not {text!r}.")
+        if len(responses := _factors_of(parsed.lhs)) != 1:
+            raise InputError(f"The formula {text!r} must have one response.")
+        self.text, self.response = text, responses[0]
+        self._context = {"offset": _offset, **(functions or {})}
+        self.specials: dict[str, list[Factor]] = {name: [] for name in self._context}
+        self._terms = [term for term in parsed.rhs if not self._set_aside(term)]
+        self._spec: ModelSpec | None = None
+        self.names: list[str] = []
+        #: The positions of each term's columns.
+        self.term_columns: dict[str, list[int]] = {}
+        # The caller's variables never displace a column, or a transform such as C.
+        callers = _callers_variables()
+        for name in _names_in([self.response, *_factors_of(parsed.rhs)]):
+            known = name in table.names or name in TRANSFORMS or name in self._context
+            if not known and name in callers:
+                self._context[name] = callers[name]
+
+    def _set_aside(self, term: Term) -> bool:
+        for factor in term.factors:
+            called = factor.expr.partition("(")[0]
+            if factor.eval_method is Factor.EvalMethod.PYTHON and called in self.specials:
+                if len(term.factors) > 1:
+                    raise InputError(f"{factor.expr} cannot be part of the interaction {term}.")
+                self.specials[called].append(factor)
+                return True
+        return False
+
+    def __getstate__(self) -> dict[str, Any]:
+        modules = {k: v.__name__ for k, v in self._context.items() if isinstance(v, ModuleType)}
+        context = {k: v for k, v in self._context.items() if k not in modules}
+        return {**self.__dict__, "_context": context, "_modules": modules}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state["_context"].update({k: import_module(v) for k, v in state.pop("_modules").items()})
+        self.__dict__.update(state)
+
+    def _variables(self, factors: Sequence[Factor], table: Table) -> pd.DataFrame:
+        columns = {}
+        for name, is_value in _names_in(factors).items():
+            held = self._context.get(name)
+            if name in table.names and is_value:
+                columns[name] = table.column(name)
+            elif hasattr(held, "shape") and held.shape == (len(table.index),):  # type: ignore[union-attr]
+                columns[name] = read_vector(held, name, table, table.index)
+            elif held is None and is_value and name not in TRANSFORMS and "." not in name:
+                table.column(name)
+        for name, values in columns.items():
+            if values.dtype.kind == "f":
+                refuse_infinity(values.to_numpy(), name, table.index)
+        return pd.DataFrame(columns, index=pd.RangeIndex(len(table.index)), copy=False)
+
+    def _cannot_evaluate(self, error: Exception, variables: pd.DataFrame) -> InputError:
+        clashes = [name for name in variables if name in TRANSFORMS]
+        hint = f" The column {listed(clashes)} has the name of a transform." if clashes else ""
+        return InputError(f"Cannot evaluate the formula {self.text!r}: {error}{hint}")
+
+    def _run(self, factor: Factor, variables: pd.DataFrame) -> Any:
+        if factor.eval_method is Factor.EvalMethod.LOOKUP:
+            return variables[factor.expr]
+        state = {} if self._spec is None else deepcopy(self._spec.transform_state)
+        names = {**TRANSFORMS, **self._context, **dict(variables.items())}
+        try:
+            with np.errstate(all="ignore"):
+                values = stateful_eval(factor.expr, names, None, state, None)
+        except InputError:
+            raise
+        except Exception as error:
+            raise self._cannot_evaluate(error, variables) from error
+        return getattr(values, "__wrapped__", values)
+
+    def evaluate(self, factor: Factor, table: Table) -> tuple[Any, Array]:
+        """Return a factor's values, and where a variable that it uses is missing."""
+        if factor.eval_method is Factor.EvalMethod.LOOKUP and factor.expr in table.names:
+            values = table.column(factor.expr)
+            return values, values.isna().to_numpy()
+        variables = self._variables([factor], table)
+        return self._run(factor, variables), variables.isna().any(axis=1).to_numpy()
+
+    def vector(self, factor: Factor, table: Table) -> pd.Series:
+        """Return a factor's values, missing wherever its variables are, as in ``I(y > 0)``."""
+        values, missing = self.evaluate(factor, table)
+        values = read_vector(as_series(values, factor.expr), factor.expr, None, table.index)
+        if not missing.any():
+            return values
+        return (values.astype(float) if values.dtype == bool else values).mask(missing)
+
+    def offset(self, table: Table) -> Column | None:
+        """Return the sum of the offset terms."""
+        parts = [as_column(self.vector(f, table), f.expr) for f in self.specials["offset"]]
+        if len(parts) > 1:
+            return Column(np.sum([part.dense() for part in parts], axis=0))
+        return parts[0] if parts else None
+
+    def learn(self, table: Table, usable: Array) -> list[Column]:
+        """Return the design's columns, with levels and transforms set by the usable rows.
+
+        Rows with a missing covariate, or a level that no usable row has, are NaN.
+        """
+        plain = self._plain_columns(table)
+        if plain is not None:
+            self.names = [_plain_name(term) for term in self._terms]
+            self.term_columns = {name: [j] for j, name in enumerate(self.names)}
+            return plain
+        variables = self._variables(_factors_of(self._terms), table)
+        known = variables.notna().all(axis=1).to_numpy()
+        if not (known & usable).any():
+            raise InputError("Every row has a missing value in a column that the model uses.")
+        learning = variables[known & usable].apply(_without_unused_levels)
+        matrix = self._materialize(ModelSpec(formula=SimpleFormula(self._terms)), learning)
+        self._spec = matrix.model_spec
+        self.names = list(self._spec.column_names)
+        self.term_columns = {str(term): at for term, at in self._spec.term_indices.items()}
+        parts = [matrix.__wrapped__]
+        if len(rest := variables[known & ~usable]):
+            rest = rest[~self._new_levels(rest, refuse=False)]
+            parts += [self._materialize(self._spec, rest).__wrapped__] if len(rest) else []
+        return self._columns(parts, len(variables))
+
+    def encode(self, table: Table) -> list[Column]:
+        """Return the design's columns for new data."""
+        if self._spec is None:
+            return [
+                ONES if term == "1" else as_column(table.column(name), name)
+                for term, name in zip(self._terms, self.names, strict=True)
+            ]
+        variables = self._variables(_factors_of(self._terms), table)
+        known = variables.dropna()
+        self._new_levels(known, refuse=True)
+        return self._columns([self._materialize(self._spec, known).__wrapped__], len(variables))
+
+    def _plain_columns(self, table: Table) -> list[Column] | None:
+        """Return the terms as they lie in the table, if they are all plain numeric columns."""
+        columns = []
+        for term in self._terms:
+            factor, *others = term.factors
+            if term == "1":
+                columns.append(ONES)
+            elif others or factor.expr not in table.names:
+                return None
+            elif (values := table.column(factor.expr)).dtype.kind in "biuf":
+                columns.append(as_column(values, factor.expr))
+            else:
+                return None
+        return columns
+
+    def _materialize(self, spec: ModelSpec, variables: pd.DataFrame) -> Any:
+        if dates := [name for name in variables if variables[name].dtype.kind in "mM"]:
+            used = {factor.expr for factor in _factors_of(self._terms)}
+            if bare := used.intersection(dates):
+                raise InputError(f"The covariate {listed(bare)} holds dates. Make it a number.")
+        try:
+            with np.errstate(all="ignore"):
+                return spec.get_model_matrix(variables, context=self._context)
+        except (FormulaicError, TypeError, ValueError) as error:
+            raise self._cannot_evaluate(error, variables) from error
+
+    def _new_levels(self, variables: pd.DataFrame, refuse: bool) -> Array:
+        """Find rows with a level that the fit has not seen, which formulaic would miscode."""
+        assert self._spec is not None
+        new = np.zeros(len(variables), bool)
+        for factor in set(_factors_of(self._terms)):
+            levels = self._spec.encoder_state.get(factor.expr, (None, {}))[1].get("categories")
+            if levels is not None:
+                values = as_series(self._run(factor, variables), factor.expr)
+                unseen = (values.notna() & ~values.isin(levels)).to_numpy()
+                if refuse and unseen.any():
+                    raise InputError(
+                        f"{factor.expr!r} has the level {listed(values[unseen].unique())}, "
+                        "which the fitted data do not have."
+                    )
+                new |= unseen
+        return new
+
+    def _columns(self, parts: list[pd.DataFrame], rows: int) -> list[Column]:
+        whole = pd.concat(parts) if len(parts) > 1 else parts[0]
+        if len(parts) > 1 or len(whole) < rows:
+            whole = whole.astype(float).reindex(pd.RangeIndex(rows))
+        return [
+            ONES
+            if name == "Intercept" and "1" in self.term_columns
+            else as_column(whole.iloc[:, j], name)
+            for j, name in enumerate(self.names)
+        ]
+
+
+def _plain_name(term: Term) -> str:
+    return "Intercept" if term == "1" else term.factors[0].expr
+
+
+def _without_unused_levels(values: pd.Series) -> pd.Series:
+    is_category = isinstance(values.dtype, pd.CategoricalDtype)
+    return values.cat.remove_unused_categories() if is_category else values

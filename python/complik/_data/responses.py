@@ -1,0 +1,55 @@
+"""Responses, read from whatever type holds them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from complik._common import InputError, listed
+from complik._data.columns import Column, as_array, as_column, describe_position
+from complik._data.tables import as_series
+
+
+class Response(NamedTuple):
+    """A response's name and values, and for a binary one the level that counts as 1."""
+
+    name: str
+    column: Column
+    success: str | None = None
+
+
+def read_response(values: Any, name: str, binary: bool, nodata: float | None = None) -> Response:
+    """Read numbers, or if `binary` also truth values or two labels, of which the second is 1."""
+    if not binary:
+        return Response(name, as_column(values, name, nodata))
+    array = as_array(values, name)
+    is_category = isinstance(getattr(values, "dtype", None), pd.CategoricalDtype)
+    if array.dtype.kind in "biuf" and not is_category:
+        return Response(
+            name, as_column(array, name, nodata), "True" if array.dtype == bool else "1"
+        )
+    labels = as_series(values if array.ndim == 1 else array.ravel(), name).astype("category")
+    if len(labels.cat.categories) > 2:
+        labels = labels.cat.remove_unused_categories()
+    levels = list(labels.cat.categories)
+    if len(levels) > 2:
+        raise InputError(
+            f"The response {name!r} must be binary, but has the levels {listed(levels)}. "
+            f"Choose one, as in I({name} == {levels[-1]!r})."
+        )
+    codes = labels.cat.codes.to_numpy()
+    coded = np.where(codes < 0, np.nan, codes).reshape(array.shape)
+    mask = np.ma.getmaskarray(array) if isinstance(array, np.ma.MaskedArray) else None
+    return Response(name, Column(coded, mask), str(levels[-1]) if levels else None)
+
+
+def not_binary(response: Response, labels: Any = None) -> InputError:
+    """Return the error for a response that holds a number other than 0 and 1."""
+    values = response.column.dense()
+    first = int((np.abs(values * (values - 1)) > 0).argmax())
+    value = values.flat[first]
+    return InputError(
+        f"The response {response.name!r} must be 0 or 1, but is {value:g} in "
+        f"{describe_position(first, values.shape, labels)}. Recode it, as in "
+        f"I({response.name} == {value:g}), or mark that value as missing or nodata."
+    )

@@ -1,0 +1,113 @@
+"""pandas, polars and pyarrow tables behind one face."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+
+from complik._common import InputError, listed
+from complik._data.columns import as_array
+
+
+def as_series(values: Any, name: str) -> pd.Series:
+    """Convert a vector to a pandas Series, keeping the order of its categories."""
+    if isinstance(values, pd.Series):
+        return values
+    if isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
+        return pd.Series(values)
+    if not isinstance(values, np.ndarray):
+        wrapped = nw.from_native(values, series_only=True, pass_through=True)
+        if isinstance(wrapped, nw.Series):
+            return _from_narwhals(wrapped)
+    array = as_array(values, name)
+    if array.ndim != 1:
+        raise InputError(f"{name!r} must be a vector, but its shape is {array.shape}.")
+    if isinstance(array, np.ma.MaskedArray):
+        return pd.Series(array.data).mask(np.ma.getmaskarray(array))
+    return pd.Series(array, copy=False)
+
+
+def _from_narwhals(values: Any) -> pd.Series:
+    if values.dtype == nw.Decimal:
+        values = values.cast(nw.Float64)
+    if values.dtype not in (nw.Enum, nw.Categorical):
+        return pd.Series(values.to_numpy(), copy=False)
+    # The categories of a polars Categorical have no order of their own, so they sort as text.
+    ordered = values.dtype == nw.Enum or values.implementation.is_pyarrow()
+    levels = values.cat.get_categories().to_list() if ordered else None
+    return pd.Series(pd.Categorical(values.to_list(), categories=levels))
+
+
+def _plain_types(values: pd.Series) -> pd.Series:
+    """Give numbers a NumPy type, however they are held, so that none is taken for a category."""
+    if isinstance(values.dtype, np.dtype) and values.dtype != object:
+        return values
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return values
+    kind = pd.api.types.infer_dtype(values)
+    if kind in ("integer", "boolean") and not values.hasnans:
+        return values.astype(int if kind == "integer" else bool)
+    if kind in ("integer", "boolean", "floating", "mixed-integer-float", "decimal", "empty"):
+        return pd.Series(values.to_numpy(float, na_value=np.nan))
+    if isinstance(values.dtype, pd.ArrowDtype) and values.dtype.kind not in "mM":
+        return _from_narwhals(nw.from_native(values, series_only=True).to_frame().to_arrow()[0])
+    return values if values.dtype.kind in "mM" else values.astype(object)
+
+
+class Table:
+    """The user's data. Columns come out as pandas Series, numbered from 0."""
+
+    def __init__(self, data: Any) -> None:
+        if isinstance(data, Mapping):
+            try:
+                data = pd.DataFrame(dict(data), copy=False)
+            except ValueError as error:
+                raise InputError(f"The columns do not form a table: {error}") from None
+        if not isinstance(data, pd.DataFrame):
+            data = nw.from_native(data, eager_only=True, pass_through=True)
+            if not isinstance(data, nw.DataFrame):
+                raise InputError(
+                    f"data must be a pandas, polars or pyarrow table, not {type(data).__name__}."
+                )
+        self._data = data
+        self.names = list(data.columns)
+        self.index = data.index if isinstance(data, pd.DataFrame) else pd.RangeIndex(len(data))
+        if len(self.index) == 0:
+            raise InputError("The data have no rows.")
+
+    def column(self, name: str) -> pd.Series:
+        """Return one column."""
+        if name not in self.names:
+            raise InputError(f"The data have no column {name!r}, only {listed(self.names, 20)}.")
+        if self.names.count(name) > 1:
+            raise InputError(f"The data have more than one column named {name!r}.")
+        values = self._data[name]
+        if isinstance(values, pd.Series):
+            return _plain_types(values.reset_index(drop=True))
+        return _plain_types(_from_narwhals(values))
+
+
+def read_vector(argument: Any, name: str, table: Table | None, index: pd.Index) -> pd.Series:
+    """Read an argument that is a column's name or has one value for each row."""
+    if isinstance(argument, str):
+        if table is None:
+            raise InputError(f"{name}={argument!r} names a column, but there is no table.")
+        return table.column(argument)
+    values = as_series(argument, name)
+    if len(values) != len(index):
+        raise InputError(f"{name!r} has {len(values):,} values, for {len(index):,} rows.")
+    if values is argument and table is not None and is_reordering(values.index, index):
+        values = values.reindex(index)
+    return _plain_types(values.reset_index(drop=True))
+
+
+def is_reordering(labels: pd.Index, index: pd.Index) -> bool:
+    """Whether `labels` are those of `index` in another order.
+
+    A default index is no evidence of which row is which: it may have been reset.
+    """
+    if labels.equals(index) or labels.equals(pd.RangeIndex(len(labels))):
+        return False
+    return len(labels) == len(index) and labels.is_unique and bool(labels.isin(index).all())

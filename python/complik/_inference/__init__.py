@@ -1,0 +1,1 @@
+"""Solvers, variances and tests. Nothing here knows which model it has."""

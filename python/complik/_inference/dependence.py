@@ -1,0 +1,83 @@
+"""How a model's units depend on each other, which decides how the score's variance is found."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+
+from complik._common import Array, Floats, InputError
+from complik._data.columns import Column
+from complik._objectives.base import LocalObjective, Objective
+from complik._structure.layouts import Graph, Layout
+
+
+class Dependence(ABC):
+    """What variance estimators need to know about the units of an objective."""
+
+    #: The sample size in CLBIC.
+    size: float
+    #: The estimator that ``cov="auto"`` stands for.
+    default: str
+    #: What the sandwich is called for these units.
+    sandwich: str
+    #: How many identical independent units each unit stands for, or None if they are dependent.
+    copies: Floats | None = None
+
+    @abstractmethod
+    def variability(self, objective: Objective, phi: Floats) -> Floats:
+        """Return the sandwich's J."""
+
+    @abstractmethod
+    def blocks(self) -> tuple[Array, Floats, float]:
+        """Return each unit's jackknife block, each block's copies, and their effective number."""
+
+    def windows(self, size: int | None) -> Iterator[tuple[Array, Floats, int]]:
+        """Yield ways of cutting the units into windows: labels, each one's share, and the size."""
+        raise InputError("cov='window' is for spatial data. Use cov='sandwich' or 'jackknife'.")
+
+
+def effective_count(amounts: Floats) -> float:
+    """Return Kish's count of equal amounts that these are worth."""
+    return float(amounts.sum() ** 2 / (amounts**2).sum())
+
+
+class Neighborly(Dependence):
+    """Sites whose scores are correlated only with their neighbours'."""
+
+    default = "sandwich"
+    sandwich = "local sandwich"
+    _JACKKNIFE_BLOCKS = 36
+    _SHIFTS = 4
+
+    def __init__(self, layout: Layout, response: Column, terms: int) -> None:
+        self._layout, self._response, self.size = layout, response, terms
+
+    def variability(self, objective: Objective, phi: Floats) -> Floats:
+        """Return the sum of products of each score with its own and its neighbours'."""
+        assert isinstance(objective, LocalObjective)
+        return objective.local_variability(phi)
+
+    def _cut(self, size: int, shift: float) -> tuple[Array, Floats]:
+        """Number the blocks that hold data, and count their sites. Empty ones join block 0."""
+        labels = self._layout.blocks(size, shift)
+        if labels.max() > len(labels):
+            labels = np.unique(labels, return_inverse=True)[1]
+        sites = np.bincount(labels, ~np.isnan(self._response.dense().ravel()))
+        return np.where(sites > 0, np.cumsum(sites > 0) - 1, 0)[labels], sites[sites > 0]
+
+    def blocks(self) -> tuple[Array, Floats, float]:
+        """Cut the sites into a few dozen compact blocks."""
+        count = min(self._JACKKNIFE_BLOCKS, self.size**0.5 / 2)
+        labels, sites = self._cut(self._layout.block_size(count, int(self.size)), 0)
+        return labels, np.ones(len(sites)), effective_count(sites)
+
+    def windows(self, size: int | None) -> Iterator[tuple[Array, Floats, int]]:
+        """Tile the sites several times over, each time displaced."""
+        layout = self._layout
+        if size is None:
+            # Bias falls with a window's side and noise with their number: this balances the two.
+            axes = 2 if isinstance(layout, Graph) else sum(n > 1 for n in layout.shape)
+            size = layout.block_size(max(self.size ** (2 / (axes + 2)) / 2, 4), int(self.size))
+        for shift in range(self._SHIFTS):
+            labels, sites = self._cut(size, shift / self._SHIFTS)
+            yield labels, sites / sites.sum(), size

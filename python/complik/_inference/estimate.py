@@ -1,0 +1,60 @@
+"""A maximum together with its uncertainty."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from complik._common import Floats, InputError
+from complik._inference.problem import Problem
+from complik._inference.replicates import Replicator
+from complik._inference.solver import Solution, maximize
+from complik._inference.variance import Variance
+from complik._parameters.chart import Chart
+from complik._parameters.constraints import Constraints
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What tests and intervals start from."""
+
+    problem: Problem
+    solution: Solution
+    estimated_variance: Variance | None
+    replicator: Replicator
+
+    @property
+    def variance(self) -> Variance:
+        """The estimate of J."""
+        if self.estimated_variance is None:
+            raise InputError("This fit has no standard errors. Fit again without cov=None.")
+        return self.estimated_variance
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """H⁻¹JH⁻¹ on the working scale."""
+        return self.solution.bread @ self.variance.variability @ self.solution.bread
+
+    @cached_property
+    def natural_covariance(self) -> Floats:
+        """H⁻¹JH⁻¹ on the natural scale."""
+        basis = self.problem.space.basis.copy()
+        basis[list(self.solution.chart.constraints.pinned())] = 0
+        covariance = basis @ self.covariance @ basis.T
+        return (covariance + covariance.T) / 2
+
+    @cached_property
+    def errors(self) -> Floats:
+        """Standard errors on the natural scale."""
+        return np.sqrt(np.maximum(self.natural_covariance.diagonal(), 0))
+
+    @property
+    def effective_parameters(self) -> float:
+        """tr(H⁻¹J)."""
+        return float(np.sum(self.solution.bread * self.variance.variability))
+
+    def restricted(self, null: Constraints, start: Floats | None = None) -> Solution:
+        """Maximise again, under further constraints."""
+        chart = Chart(self.problem.space, self.solution.chart.constraints.joined(null))
+        starts = self.problem.starts_from(self.solution.phi if start is None else start)
+        return maximize(self.problem.objective, chart, starts)

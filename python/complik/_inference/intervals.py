@@ -1,0 +1,95 @@
+"""Wald and profile intervals for one parameter at a time."""
+
+import math
+
+import numpy as np
+
+from complik._common import Floats
+from complik._inference.estimate import Estimate
+from complik._inference.laws import critical_value
+from complik._parameters.constraints import Constraints
+
+_MOST_DOUBLINGS = 12
+
+
+def wald_interval(estimate: Estimate, i: int, level: float, plain: bool) -> tuple[float, float]:
+    """Return estimate ± t · error, formed on the unbounded scale and mapped back.
+
+    A `plain` interval is formed on the natural scale, so long as it fits the range there.
+    """
+    value, domain = float(estimate.solution.theta[i]), estimate.problem.space.domains[i]
+    half = critical_value(level, estimate.variance.df) * float(estimate.errors[i])
+    lower, upper = value - half, value + half
+    if half == 0 or (plain and domain.holds(lower) and domain.holds(upper)):
+        return lower, upper
+    # An estimate can sit on a closed end, so the interval is cut there and not bent.
+    scale = domain.open_ends()
+    centre = scale.to_line(value)
+    half /= scale.from_line(centre)[1]
+    lower, upper = scale.from_line(centre - half)[0], scale.from_line(centre + half)[0]
+    return max(lower, domain.lower), min(upper, domain.upper)
+
+
+class Profile:
+    """One parameter's adjusted ratio statistic, with the others maximised out."""
+
+    def __init__(self, estimate: Estimate, i: int) -> None:
+        self._estimate, self._i = estimate, i
+        row, solution = estimate.problem.space.basis[i], estimate.solution
+        unadjusted = float(row @ solution.bread @ row)
+        self._inflation = float(estimate.errors[i]) ** 2 / unadjusted
+        # Along this line the others stay at their maximum, to first order.
+        self._trace = solution.bread @ row / unadjusted
+        self._centre = float(solution.theta[i])
+
+    def statistic(self, value: float) -> float:
+        """Return twice the fall in the objective, divided by the variance's inflation."""
+        estimate, solution = self._estimate, self._estimate.solution
+        start = solution.phi + (value - self._centre) * self._trace
+        start = start if solution.chart.admits(start) else solution.phi
+        null = Constraints.fixing(estimate.problem.space, {self._i: value})
+        fall = solution.value - estimate.restricted(null, start).value
+        return max(2 * fall / self._inflation, 0.0)
+
+    def interval(self, level: float) -> tuple[float, float]:
+        """Return the values that the adjusted ratio test does not reject."""
+        critical = critical_value(level, self._estimate.variance.df)
+        return self._limit(-1, critical), self._limit(1, critical)
+
+    def curve(self, level: float, points: int) -> tuple[Floats, Floats]:
+        """Return the statistic on a grid over the interval, or the Wald one where that is open."""
+        limits = np.array(self.interval(level))
+        inner = [self._estimate.problem.space.domains[self._i].holds(x) for x in limits]
+        limits = np.where(inner, limits, wald_interval(self._estimate, self._i, level, False))
+        values = np.linspace(limits[0], limits[1], points)
+        return values, np.array([self.statistic(value) for value in values])
+
+    def _limit(self, side: int, critical: float) -> float:
+        from scipy.optimize import brentq
+
+        domain = self._estimate.problem.space.domains[self._i]
+        end, scale = domain.lower if side < 0 else domain.upper, domain.open_ends()
+        centre = scale.to_line(self._centre)
+        unit = side * float(self._estimate.errors[self._i]) / scale.from_line(centre)[1]
+        known = {0.0: -critical}
+
+        def value_at(distance: float) -> float:
+            value = scale.from_line(centre + distance * unit)[0]
+            return min(max(value, domain.lower), domain.upper)
+
+        def excess(distance: float) -> float:
+            # The statistic's root is nearly linear, so few refits are needed.
+            if distance not in known:
+                known[distance] = math.sqrt(self.statistic(value_at(distance))) - critical
+            return known[distance]
+
+        near, far = 0.0, 1.1 * critical
+        for _ in range(_MOST_DOUBLINGS):
+            if not domain.holds(value_at(far)):
+                break
+            if excess(far) >= 0:
+                return value_at(brentq(excess, near, far, xtol=1e-7))
+            if value_at(far) == end:
+                break
+            near, far = far, 2 * far
+        return end

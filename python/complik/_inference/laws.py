@@ -1,0 +1,58 @@
+"""Reference distributions of test statistics."""
+
+import cmath
+import math
+
+import numpy as np
+from scipy import special
+
+from complik._common import Floats
+
+
+def critical_value(level: float, df: float) -> float:
+    """Return the two-sided quantile of Student's t, or of the normal if `df` is infinite."""
+    tail = (1 - level) / 2
+    return -float(special.ndtri(tail) if df == math.inf else special.stdtrit(df, tail))
+
+
+def chi_square_tail(statistic: Floats | float, df: float, variance_df: float = math.inf) -> Floats:
+    """Return P(χ² > statistic), or Hotelling's tail if the variance has finite `variance_df`."""
+    if variance_df == math.inf:
+        return special.chdtrc(df, statistic)
+    rest = max(variance_df - df + 1, 1)
+    return special.fdtrc(df, rest, statistic * rest / (variance_df * df))
+
+
+def weighted_chi_square_tail(x: float, weights: Floats) -> float:
+    """Return P(Σ weights · χ²₁ > x), to a small relative error even far into the tail.
+
+    This inverts the moment generating function along a contour through the saddlepoint.
+    """
+    from scipy.integrate import quad
+    from scipy.optimize import brentq
+
+    x, weights = x / weights.max(), weights / weights.max()
+    if x < 1e-30:
+        return 1.0
+    if weights.min() > 1 - 1e-12:
+        return float(special.chdtrc(len(weights), x))
+
+    def log_integrand(s: complex) -> complex:
+        return complex(-np.log(1 - 2 * weights * s).sum() / 2 - s * x - cmath.log(s))
+
+    def slope(s: float) -> float:
+        return float((weights / (1 - 2 * weights * s)).sum() - x - 1 / s)
+
+    centre = brentq(slope, 1e-12, 0.5 - 1e-16, xtol=1e-16)
+    width = (2 * ((weights / (1 - 2 * weights * centre)) ** 2).sum() + centre**-2) ** -0.5
+    peak = log_integrand(centre).real
+
+    def along_hyperbola(t: float) -> float:
+        # The arms bend towards +∞, where exp(-sx) ends the oscillation, and clear the real axis.
+        s = centre + width * complex((math.cosh(t) - 1) / 2, math.sinh(t))
+        tangent = width * complex(math.sinh(t) / 2, math.cosh(t))
+        return (cmath.exp(log_integrand(s) - peak) * tangent).imag
+
+    end = math.acosh(2 + 200 / (x * width))
+    area = quad(along_hyperbola, 0, end, epsabs=0, epsrel=1e-10, limit=200)[0]
+    return min(math.exp(peak) * area / math.pi, 1.0)

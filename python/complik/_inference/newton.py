@@ -1,0 +1,166 @@
+"""Damped Newton ascent that tells a maximum from a ridge, and from a path to infinity."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dposv
+
+from complik._common import FitError, Floats, listed, progress
+from complik._objectives.base import Evaluation, Objective
+from complik._parameters.chart import Chart
+
+_MOST_STEPS = 200
+#: Curvature below this, relative to the Hessian's diagonal, is rounding error.
+_FLAT = 1e-11
+
+_INFINITE = (
+    "The estimate of {} runs to infinity, so there is no finite maximum. The usual cause is "
+    "separation: some covariate value or neighbourhood predicts the response perfectly."
+)
+_UNIDENTIFIED = (
+    "The data do not identify {}: these columns are collinear, or the objective does not depend "
+    "on them. Remove a term, or fix a parameter with fixed=."
+)
+
+
+class Point(NamedTuple):
+    """Coordinates with the objective there. `gradient` and `curvature` are in the coordinates."""
+
+    v: Floats
+    phi: Floats
+    evaluation: Evaluation
+    gradient: Floats
+    curvature: Floats
+
+
+class Stuck(Exception):
+    """No maximum was reached from one start."""
+
+    def __init__(self, error: FitError, value: float) -> None:
+        self.error, self.value = error, value
+
+
+def visit(objective: Objective, chart: Chart, v: Floats) -> Point | None:
+    """Evaluate at these coordinates, or return None where the objective is undefined."""
+    phi = chart.point(v)
+    if not chart.admits(phi):
+        return None
+    found = objective.evaluate(phi)
+    if not math.isfinite(found.value + found.hessian.sum() + found.gradient.sum()):
+        return None
+    gradient, hessian = chart.pull_back(v, found.gradient, found.hessian)
+    return Point(v, phi, found, gradient, -hessian)
+
+
+def is_definite(matrix: Floats) -> bool:
+    """Whether a symmetric matrix is positive definite by more than rounding error."""
+    return _solve_definite(matrix, matrix.diagonal()) is not None
+
+
+def _solve_definite(matrix: Floats, vector: Floats) -> Floats | None:
+    if len(vector) == 0:
+        return vector
+    factor, solution, failed = dposv(matrix, vector)
+    return (
+        None if failed or (factor.diagonal() ** 2 / matrix.diagonal()).min() < _FLAT else solution
+    )
+
+
+def _ascent(curvature: Floats, gradient: Floats) -> tuple[Floats, Floats | None, bool]:
+    """Return a step uphill; the weakest direction, unless concave; and whether that is flat."""
+    step = _solve_definite(curvature, gradient)
+    if step is not None:
+        return step, None, False
+    units = np.sqrt(np.abs(curvature.diagonal()))
+    units[units < 1e-12 * units.max() + 1e-150] = max(units.max(), 1e-150)
+    values, vectors = np.linalg.eigh(curvature / np.outer(units, units))
+    directions = vectors / units[:, None]
+    # Taking the curvature's size sends the step away from a saddle, not towards it.
+    step = directions @ (gradient @ directions / np.maximum(np.abs(values), 10 * _FLAT))
+    flat = values[0] > -100 * _FLAT
+    weak = max(np.count_nonzero(values < 100 * _FLAT), 1) if flat else 1
+    weakest = directions[:, :weak] / np.abs(directions[:, :weak]).max(axis=0)
+    return step, weakest @ np.linspace(1, 0.6, weak), flat
+
+
+def _ascent_in_box(chart: Chart, point: Point) -> tuple[Floats, Floats | None, bool]:
+    """As `_ascent`, holding the coordinates that press against the box."""
+    if not chart.has_box:
+        return _ascent(point.curvature, point.gradient)
+    outward = (point.v >= chart.upper).astype(float) - (point.v <= chart.lower)
+    held = outward * point.gradient > 0
+    while True:
+        moving = np.eye(chart.size)[:, ~held]
+        step, weakest, flat = _ascent(moving.T @ point.curvature @ moving, point.gradient @ moving)
+        if not (leaving := outward * (moving @ step) > 0).any():
+            return moving @ step, None if weakest is None else moving @ weakest, flat
+        held |= leaving
+
+
+def climb(objective: Objective, chart: Chart, start: Point, tolerance: float = 1e-7) -> Point:
+    """Climb to a maximum, to within `tolerance` in the coordinates, or raise `Stuck`."""
+    point, radius, stalls, was_curved = start, 4.0, 0, False
+    unit = objective.term_weight
+
+    def stuck(message: str, direction: Floats) -> Stuck:
+        space = chart.space
+        if escaping := chart.escaping(point.v):
+            name, domain = space.names[escaping[0]], space.domains[escaping[0]]
+            message = f"The estimate of {name!r} runs to an end of its range {domain}."
+        else:
+            message = message.format(listed(space.moved_by(chart.basis @ direction)))
+        return Stuck(FitError(message, space.named(point.phi)), point.evaluation.value)
+
+    if chart.size == 0:
+        return point
+    for _ in progress(range(_MOST_STEPS), "Newton steps"):
+        step, weakest, flat = _ascent_in_box(chart, point)
+        gain = float(step @ point.gradient)
+        size = float((np.abs(step) / np.maximum(np.abs(point.v), 1)).max())
+        if chart.escaping(point.v):
+            raise stuck(_INFINITE, step)
+        if weakest is None and size < tolerance and gain < 1e2 * tolerance * unit:
+            return _last_step(chart, point, step)
+        # Near a maximum, steps shrink with the gain. On the way to infinity they do not.
+        stalled = gain < (1e-3 if flat else 1e-10) * unit
+        stalls = stalls + 1 if stalled else 0
+        was_curved = was_curved or not flat
+        if stalls >= 3 and weakest is None and size < 1e-4:
+            return _last_step(chart, point, step)
+        if stalls >= 3:
+            raise stuck(
+                _INFINITE if was_curved else _UNIDENTIFIED, step if weakest is None else weakest
+            )
+        if stalled and weakest is not None and not flat:
+            step = step + 0.1 * weakest  # Off the saddle.
+        length = float(np.abs(step).max())
+        if length > radius:
+            step, radius = step * (radius / length), 3 * radius
+        better = _search(objective, chart, point, step)
+        if better is None and weakest is None and gain < 1e-6 * unit and size < 1e-4:
+            return point  # Rounding hides whatever gain is left.
+        if better is None:
+            raise stuck("No step improves the objective, which is not smooth in {} here.", step)
+        point = better
+    raise stuck(f"The estimate of {{}} has not settled after {_MOST_STEPS} steps.", step)
+
+
+def _search(objective: Objective, chart: Chart, point: Point, step: Floats) -> Point | None:
+    """Shorten the step until the objective does not fall."""
+    floor = point.evaluation.value - 1e-13 * abs(point.evaluation.value)
+    for _ in range(25):
+        trial = visit(objective, chart, chart.clip(point.v + step))
+        if trial is not None and trial.evaluation.value >= floor:
+            return trial
+        step = 0.3 * step
+    return None
+
+
+def _last_step(chart: Chart, point: Point, step: Floats) -> Point:
+    """Take a step so short that the quadratic model stands in for another pass over the data."""
+    v = chart.clip(point.v + step)
+    phi, (value, gradient, hessian) = chart.point(v), point.evaluation
+    change = phi - point.phi
+    reached = Evaluation(value + gradient @ change / 2, gradient + hessian @ change, hessian)
+    return point._replace(v=v, phi=phi, evaluation=reached)

@@ -1,0 +1,29 @@
+"""All that inference is told about a model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from complik._common import Floats
+from complik._inference.dependence import Dependence
+from complik._objectives.base import Objective
+from complik._parameters.space import ParameterSpace
+
+
+@dataclass(frozen=True)
+class Problem:
+    """An objective to maximise, and the source of its randomness."""
+
+    objective: Objective
+    space: ParameterSpace
+    dependence: Dependence
+    #: Working values to start from. There are several if there can be several maxima.
+    starts: Callable[[], list[Floats]]
+    #: Makes the objective of new data, drawn at the given working values.
+    simulate: Callable[[Floats, np.random.Generator], Objective] | None = None
+
+    def starts_from(self, phi: Floats) -> list[Floats]:
+        """Return a good start, and the model's own too if a single one cannot be trusted."""
+        own = self.starts()
+        return [phi, *own] if len(own) > 1 else [phi]

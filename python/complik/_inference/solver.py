@@ -1,0 +1,136 @@
+"""The highest maximum from a set of starts."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from complik._common import FitError, Floats, InputError
+from complik._inference.newton import Point, Stuck, climb, is_definite, visit
+from complik._objectives.base import Objective
+from complik._parameters.chart import Chart
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A maximum, on the working scale."""
+
+    chart: Chart
+    phi: Floats
+    value: float
+    gradient: Floats
+    sensitivity: Floats
+    #: -1 or 1, by position, for each parameter on the lower or upper end of its range.
+    sides: dict[int, int]
+
+    @cached_property
+    def free(self) -> Floats:
+        """The directions in which the estimate can vary.
+
+        A parameter on a bound is one of them, unless the objective is not concave in it.
+        """
+        basis = self.chart.basis
+        if self.sides and not is_definite(basis.T @ self.sensitivity @ basis):
+            return basis[:, ~basis[list(self.sides)].any(axis=0)]
+        return basis
+
+    @cached_property
+    def bread(self) -> Floats:
+        """The inverse of the sensitivity within the free directions."""
+        return self.free @ np.linalg.solve(self.free.T @ self.sensitivity @ self.free, self.free.T)
+
+    @cached_property
+    def theta(self) -> Floats:
+        """The natural values, with fixed and boundary values exact."""
+        space = self.chart.space
+        theta = space.natural(self.phi)
+        for i, side in self.sides.items():
+            theta[i] = space.domains[i].lower if side < 0 else space.domains[i].upper
+        for i, value in self.chart.constraints.pinned().items():
+            theta[i] = value
+        return theta
+
+
+def maximize(
+    objective: Objective, chart: Chart, starts: Sequence[Floats], optimizer: str | None = None
+) -> Solution:
+    """Climb from each start and keep the highest maximum, or raise `FitError`."""
+    places = [chart.locate(phi) for phi in starts]
+    if optimizer is not None and chart.size:
+        places = [_by_scipy(objective, chart, v, optimizer) for v in places]
+    elif (pilot := objective.pilot()) is not None:
+        places = _rough_maxima(pilot, chart, places)
+    best: Point | None = None
+    worst: Stuck | None = None
+    for v in places:
+        if (start := visit(objective, chart, v)) is None:
+            continue
+        try:
+            point = climb(objective, chart, start)
+            best = point if best is None or point.evaluation.value > best.evaluation.value else best
+        except Stuck as stuck:
+            worst = stuck if worst is None or stuck.value > worst.value else worst
+    # A path to infinity that rises above every finite maximum leaves no estimate.
+    if worst is not None and (best is None or worst.value > best.evaluation.value + 1e-6):
+        raise worst.error
+    if best is None:
+        where = chart.space.named(chart.point(places[0]))
+        raise FitError(f"The objective is not finite at the start, {where}.", where)
+    value, gradient, hessian = best.evaluation
+    sides = chart.sides(best.v) if chart.has_box else {}
+    return Solution(chart, best.phi, float(value), gradient, -hessian, sides)
+
+
+def _rough_maxima(pilot: Objective, chart: Chart, places: list[Floats]) -> list[Floats]:
+    """Move each start to the pilot's maximum, if it has one, and merge those that meet."""
+    found: list[Floats] = []
+    for v in places:
+        if (start := visit(pilot, chart, v)) is not None:
+            with suppress(Stuck):
+                v = climb(pilot, chart, start, tolerance=1e-2).v
+        if not any(np.abs(v - other).max(initial=0) < 0.02 for other in found):
+            found.append(v)
+    return found
+
+
+def _by_scipy(objective: Objective, chart: Chart, v: Floats, method: str) -> Floats:
+    """Run one of SciPy's methods. Newton's method then confirms or refuses its answer."""
+    from scipy.optimize import Bounds, minimize
+
+    name = str(method).lower()
+    second_order = {
+        "newton-cg",
+        "dogleg",
+        "trust-ncg",
+        "trust-krylov",
+        "trust-exact",
+        "trust-constr",
+    }
+    derivative_free = {"nelder-mead", "powell", "cobyla", "cobyqa"}
+    first_order = {"cg", "bfgs", "l-bfgs-b", "tnc", "slsqp"}
+    if name not in second_order | derivative_free | first_order:
+        raise InputError(f"optimizer must be a method of scipy.optimize.minimize, not {method!r}.")
+    if (first := visit(objective, chart, v)) is None:
+        return v
+    last, scale = first, max(np.abs(first.curvature).max(), 1e-300)
+
+    def at(x: Floats) -> Point | None:
+        nonlocal last
+        point = last if np.array_equal(x, last.v) else visit(objective, chart, chart.clip(x.copy()))
+        last = point or last
+        return point
+
+    def cost(x: Floats) -> float:
+        return np.inf if (point := at(x)) is None else -point.evaluation.value / scale
+
+    arguments: dict[str, Any] = {}
+    if name not in derivative_free:
+        arguments["jac"] = lambda x: -(at(x) or last).gradient / scale
+    if name in second_order:
+        arguments["hess"] = lambda x: (at(x) or last).curvature / scale
+    if chart.has_box and name in derivative_free | {"l-bfgs-b", "tnc", "slsqp", "trust-constr"}:
+        arguments["bounds"] = Bounds(chart.lower, chart.upper)
+    return chart.clip(minimize(cost, v, method=name, **arguments).x)

@@ -1,0 +1,227 @@
+"""Estimators of J, the variance of the score. The estimate's variance is then H⁻¹JH⁻¹."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from complik._common import FitError, Floats, InputError, check_choice, check_count
+from complik._inference.dependence import effective_count
+from complik._inference.newton import is_definite
+from complik._inference.problem import Problem
+from complik._inference.replicates import Replicator
+from complik._inference.solver import Solution, maximize
+from complik._objectives.base import sum_by
+
+
+@dataclass(frozen=True)
+class Variance:
+    """An estimate of J on the working scale."""
+
+    name: str
+    description: str
+    variability: Floats
+    #: What estimates J at a null fit, where the score is not zero.
+    under_null: "Estimator"
+    #: The degrees of freedom of the t reference. Infinity gives the normal.
+    df: float = math.inf
+
+
+class Estimator(ABC):
+    """One way to estimate J."""
+
+    @abstractmethod
+    def _estimate(self, problem: Problem, at: Solution, replicator: Replicator) -> Variance: ...
+
+
+@dataclass(frozen=True)
+class Naive(Estimator):
+    """J = H, which holds for a true likelihood."""
+
+    def _estimate(self, problem: Problem, at: Solution, replicator: Replicator) -> Variance:
+        caveat = "" if problem.dependence.default == "naive" else ", which ignores dependence"
+        return Variance("naive", f"inverse information{caveat}", at.sensitivity, self)
+
+
+@dataclass(frozen=True)
+class Sandwich(Estimator):
+    """J from the products of the scores of units that may be correlated."""
+
+    def _estimate(self, problem: Problem, at: Solution, replicator: Replicator) -> Variance:
+        dependence = problem.dependence
+        variability = dependence.variability(problem.objective, at.phi)
+        if dependence.copies is not None or is_definite(at.free.T @ variability @ at.free):
+            return Variance("sandwich", dependence.sandwich, variability, self)
+        try:
+            other = Simulated()._estimate(problem, at, replicator)
+        except InputError:  # The fitted conditionals have no joint law.
+            other = Window()._estimate(problem, at, replicator)
+        reason = f"; the {dependence.sandwich} was not positive definite"
+        return replace(other, description=other.description + reason)
+
+
+@dataclass(frozen=True)
+class Simulated(Estimator):
+    """Standard errors from the scores of data simulated from the fit. Nothing is refitted.
+
+    Parameters
+    ----------
+    n : int
+        The number of simulated data sets.
+    """
+
+    n: int = 500
+
+    def __post_init__(self) -> None:
+        check_count("The number of draws", self.n, 2)
+
+    def _estimate(self, problem: Problem, at: Solution, replicator: Replicator) -> Variance:
+        _require_simulator(problem)
+        task = partial(_simulated_score, problem, at.phi)
+        scores = np.array(replicator.run(task, self.n, "Simulated scores"))
+        description = f"simulated scores, {self.n} draws"
+        return Variance("simulated", description, scores.T @ scores / self.n, self)
+
+
+def _require_simulator(problem: Problem) -> None:
+    if problem.simulate is None:
+        raise InputError("This model cannot simulate data. Choose another cov=.")
+
+
+def _simulated_score(problem: Problem, phi: Floats, rng: np.random.Generator) -> Floats:
+    assert problem.simulate is not None
+    return problem.simulate(phi, rng).evaluate(phi).gradient
+
+
+@dataclass(frozen=True)
+class Window(Estimator):
+    """Standard errors from the scores of overlapping spatial windows, with a t reference.
+
+    They stay valid when the model's dependence is wrong, so long as it fades within a window.
+
+    Parameters
+    ----------
+    size : int, optional
+        A window's side in cells, or on a graph its number of sites. The default grows with the
+        data: 10 for a 50 × 50 lattice, and 45 for 1000 × 1000.
+    """
+
+    size: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.size is not None:
+            check_count("A window's size", self.size)
+
+    def _estimate(self, problem: Problem, at: Solution, replicator: Replicator) -> Variance:
+        scores = problem.objective.unit_scores(at.phi)
+        estimates, counts = [], []
+        for labels, shares, size in problem.dependence.windows(self.size):
+            counts.append(effective_count(shares))
+            if counts[-1] < 2:
+                raise InputError(f"Windows of size {size} leave fewer than two to compare.")
+            totals = sum_by(labels, scores)
+            # The totals are made to sum to zero, which costs one window's worth of variance.
+            estimates.append(totals.T @ totals / (1 - 1 / counts[-1]))
+        description = f"windows of size {size}"
+        return Variance("window", description, np.mean(estimates, axis=0), self, max(counts) - 1)
+
+
+@dataclass(frozen=True)
+class Jackknife(Estimator):
+    """Leaves out each cluster, or each block of sites, and takes one Newton step."""
+
+    def _estimate(self, problem: Problem, at: Solution, replicator: Replicator) -> Variance:
+        labels, copies, count = problem.dependence.blocks()
+        if copies.sum() < 2:
+            raise InputError("The jackknife needs at least two clusters or blocks.")
+        free, objective = at.free, problem.objective
+        scores = sum_by(labels, objective.unit_scores(at.phi)) @ free / copies[:, None]
+        own = -free.T @ objective.block_hessians(at.phi, labels) @ free / copies[:, None, None]
+        whole, shrink = free.T @ at.sensitivity @ free, 1 - 1 / copies.sum()
+        # In the frame where H is the identity, the rest's curvature is a share of the whole.
+        frame = np.linalg.inv(np.linalg.cholesky(whole))
+        shares, axes = np.linalg.eigh(frame @ (whole - own) @ frame.T)
+        # Where the rest have no curvature a Newton step means nothing: use the average share.
+        shares[shares < 0.01] = shrink
+        along = np.einsum("bij,bi->bj", axes, scores @ frame.T) / shares
+        steps = np.einsum("bij,bj->bi", axes, along) @ frame @ free.T
+        variability = at.sensitivity @ (shrink * (copies * steps.T) @ steps) @ at.sensitivity
+        description = f"one-step jackknife over {copies.sum():,.0f} groups"
+        return Variance("jackknife", description, variability, Sandwich(), max(count - 1, 1))
+
+
+@dataclass(frozen=True)
+class Bootstrap(Estimator):
+    """Standard errors from the spread of refits.
+
+    Parameters
+    ----------
+    n : int
+        The number of refits.
+    parametric : bool, optional
+        Whether to simulate from the fit, or to resample independent units. The default resamples
+        wherever there are such units.
+    """
+
+    n: int = 500
+    parametric: bool | None = None
+
+    def __post_init__(self) -> None:
+        check_count("The number of refits", self.n, 2)
+
+    def _estimate(self, problem: Problem, at: Solution, replicator: Replicator) -> Variance:
+        copies = problem.dependence.copies
+        parametric = copies is None if self.parametric is None else self.parametric
+        if parametric:
+            _require_simulator(problem)
+        elif copies is None or copies.sum() < 2:
+            raise InputError("There are no independent units to resample. Use parametric=True.")
+        task = partial(_refit, problem, at, None if parametric else copies)
+        refits = [phi for phi in replicator.run(task, self.n, "Bootstrap") if phi is not None]
+        failed = self.n - len(refits)
+        if failed > self.n / 10:
+            raise FitError(
+                f"{failed} of {self.n} bootstrap refits have no finite maximum, too many for the "
+                "rest to stand for them. Use cov='auto'.",
+                problem.space.named(at.phi),
+            )
+        variability = at.sensitivity @ np.atleast_2d(np.cov(refits, rowvar=False)) @ at.sensitivity
+        description = f"{'parametric' if parametric else 'cluster'} bootstrap, {self.n} refits"
+        description += f", of which {failed} had no maximum" if failed else ""
+        under_null = Simulated(self.n) if parametric else Sandwich()
+        return Variance("bootstrap", description, variability, under_null)
+
+
+def _refit(
+    problem: Problem, at: Solution, copies: Floats | None, rng: np.random.Generator
+) -> Floats | None:
+    if copies is None:
+        assert problem.simulate is not None
+        objective = problem.simulate(at.phi, rng)
+    else:
+        drawn = rng.multinomial(round(copies.sum()), copies / copies.sum())
+        objective = problem.objective.reweighted(drawn / copies)
+    try:
+        return maximize(objective, at.chart, problem.starts_from(at.phi)).phi
+    except FitError:
+        return None
+
+
+_BY_NAME: dict[str, Estimator] = {
+    "naive": Naive(),
+    "sandwich": Sandwich(),
+    "simulated": Simulated(),
+    "window": Window(),
+    "jackknife": Jackknife(),
+    "bootstrap": Bootstrap(),
+}
+
+
+def choose_estimator(cov: str | Estimator | None, problem: Problem) -> Estimator | None:
+    """Read the `cov=` argument."""
+    if cov is None or isinstance(cov, Estimator):
+        return cov
+    check_choice("cov", cov, ("auto", *_BY_NAME, None))
+    return _BY_NAME[problem.dependence.default if cov == "auto" else cov]

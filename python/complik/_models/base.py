@@ -1,0 +1,219 @@
+"""What every model offers, given its `Problem`."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, TypeAlias, TypeVar
+
+import numpy as np
+
+from complik._common import Floats, Seed, check_choice, generator
+from complik._inference.callbacks import scipy_arguments
+from complik._inference.estimate import Estimate
+from complik._inference.problem import Problem
+from complik._inference.replicates import Replicator
+from complik._inference.solver import maximize
+from complik._inference.variance import Estimator, choose_estimator
+from complik._objectives.base import Evaluation
+from complik._parameters.chart import Chart
+from complik._parameters.constraints import Constraints, Null
+from complik._results.fit import Fit
+
+Theta: TypeAlias = Mapping[str, float] | Sequence[float] | Floats
+FitType = TypeVar("FitType", bound=Fit[Any])
+
+
+class Model(ABC, Generic[FitType]):
+    """The methods that all models share.
+
+    Wherever they take `theta`, it is an array in the order of `param_names`, or a mapping.
+
+    Attributes
+    ----------
+    nobs, n_dropped : int
+        The observations used, and those that missing values removed.
+    """
+
+    nobs: int
+    n_dropped: int
+    _problem: Problem
+    _fit_type: type[FitType]
+
+    @abstractmethod
+    def _title(self) -> str:
+        """Name the model and its likelihood."""
+
+    @abstractmethod
+    def _facts(self) -> list[tuple[str, str]]:
+        """Return labelled lines for the summary."""
+
+    @abstractmethod
+    def _terms(self) -> dict[str, Any]:
+        """Return what two fits must share for their objectives to be comparable."""
+
+    def _notes(self, phi: Floats) -> list[str]:
+        """Return cautions about an estimate, for the summary."""
+        return []
+
+    def _check_estimable(self, fixed: Constraints) -> None:
+        """Raise `FitError` for a cause that can be named better here than by the solver."""
+        return
+
+    def __repr__(self) -> str:
+        return f"<{self._title()}, {self.nobs:,} observations>"
+
+    @property
+    def param_names(self) -> list[str]:
+        """The parameters' names, coefficients first."""
+        return list(self._problem.space.names)
+
+    def _working(self, theta: Theta) -> Floats:
+        space = self._problem.space
+        values = space.read(theta)
+        space.check(dict(enumerate(values.tolist())), "theta")
+        return space.working(values)
+
+    def _evaluate(self, theta: Theta, derivatives: bool = True) -> Evaluation:
+        space, objective = self._problem.space, self._problem.objective
+        phi = space.working(space.read(theta))
+        with np.errstate(all="ignore"):
+            found = (
+                objective.evaluate(phi)
+                if derivatives
+                else Evaluation(objective.value(phi), phi, phi)
+            )
+        if not math.isfinite(found.value):
+            self._working(theta)  # Names the parameter, if one is out of its range.
+        return found
+
+    def loglik(self, theta: Theta) -> float:
+        """Return the objective, with all its constants.
+
+        Parameters
+        ----------
+        theta : array_like or mapping
+
+        Returns
+        -------
+        float
+        """
+        return float(self._evaluate(theta, derivatives=False).value)
+
+    def score(self, theta: Theta) -> Floats:
+        """Return the gradient of `loglik`.
+
+        Parameters
+        ----------
+        theta : array_like or mapping
+
+        Returns
+        -------
+        numpy.ndarray
+        """
+        return self._evaluate(theta).gradient @ self._problem.space.inverse
+
+    def hessian(self, theta: Theta) -> Floats:
+        """Return the second derivatives of `loglik`.
+
+        Parameters
+        ----------
+        theta : array_like or mapping
+
+        Returns
+        -------
+        numpy.ndarray
+        """
+        return self._problem.space.natural_information(self._evaluate(theta).hessian)
+
+    def minimize_args(self) -> dict[str, Any]:
+        """Return keyword arguments for `scipy.optimize.minimize`.
+
+        Returns
+        -------
+        dict
+            ``fun``, ``jac`` and ``hess`` of minus `loglik`, a start ``x0``, and ``bounds`` if a
+            parameter has any. Where there can be several maxima, ``x0`` is near the highest.
+        """
+        return scipy_arguments(self._problem)
+
+    def fit(
+        self,
+        fixed: Null | None = None,
+        start: Theta | None = None,
+        cov: str | Estimator | None = "auto",
+        method: str = "joint",
+        optimizer: str | None = None,
+        seed: Seed = 0,
+        executor: Any = None,
+    ) -> FitType:
+        """Maximise the objective and estimate the standard errors.
+
+        Parameters
+        ----------
+        fixed : mapping or str, optional
+            Values to hold, by name, or linear equations such as ``"a = b"``.
+        start : array_like or mapping, optional
+            Starting values, for some or all parameters. They are never needed.
+        cov : str, Window, Bootstrap, Simulated or None
+            ``"auto"`` is valid for this model's dependence. The others are ``"naive"``,
+            ``"sandwich"``, ``"simulated"``, ``"window"``, ``"jackknife"``, ``"bootstrap"``, and
+            None for the estimates alone.
+        method : {"joint"}
+            Maximise over all parameters at once.
+        optimizer : str, optional
+            A method of `scipy.optimize.minimize`, to use before the Newton steps that confirm
+            convergence.
+        seed : int or numpy.random.Generator
+            For the estimators that simulate.
+        executor : concurrent.futures.Executor, optional
+            Runs their replicates, with the same result as a serial run.
+
+        Returns
+        -------
+        Fit
+
+        Raises
+        ------
+        FitError
+            If there is no finite, identified maximum.
+        """
+        check_choice("method", method, ("joint",))
+        problem, space = self._problem, self._problem.space
+        estimator = choose_estimator(cov, problem)
+        entropy = seed if type(seed) is int and seed >= 0 else int(generator(seed).integers(2**63))
+        replicator = Replicator(entropy, executor)
+        constraints = Constraints.fixing(space, {})
+        if fixed is not None:
+            constraints = constraints.joined(Constraints.read(space, fixed, "fixed"))
+        self._check_estimable(constraints)
+        starts = problem.starts()
+        if start is not None:
+            given = space.read(start, "start", space.natural(starts[0]))
+            starts = problem.starts_from(self._working(given))
+        solution = maximize(problem.objective, Chart(space, constraints), starts, optimizer)
+        variance = None if estimator is None else estimator._estimate(problem, solution, replicator)
+        estimate = Estimate(problem, solution, variance, Replicator(entropy))
+        return self._fit_type(self, estimate, plain_intervals=cov == "sandwich")
+
+
+class Simulable(Model[FitType]):
+    """A model with a joint law."""
+
+    @abstractmethod
+    def _simulate(self, phi: Floats, rng: np.random.Generator) -> Any:
+        """Draw a response, in the form that the user gave it."""
+
+    def simulate(self, theta: Theta, seed: Seed = None) -> Any:
+        """Draw a new response from the model.
+
+        Parameters
+        ----------
+        theta : array_like or mapping
+        seed : int or numpy.random.Generator, optional
+
+        Returns
+        -------
+        array_like
+            Shaped and labelled as the given response, and missing where that is.
+        """
+        return self._simulate(self._working(theta), generator(seed))

@@ -1,0 +1,1 @@
+"""Besag's auto-models."""

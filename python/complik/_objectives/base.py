@@ -1,0 +1,61 @@
+"""What the engine asks of a likelihood. All parameters here are on the working scale."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from complik._common import Array, Floats
+
+
+class Evaluation(NamedTuple):
+    """A log-likelihood with its first and second derivatives."""
+
+    value: float
+    gradient: Floats
+    hessian: Floats
+
+
+class Objective(ABC):
+    """A sum of log-densities, which falls into units: sites, or independent clusters."""
+
+    #: The weight of a typical term, by which the solver judges that a gain is small.
+    term_weight: float = 1.0
+
+    @abstractmethod
+    def evaluate(self, phi: Floats) -> Evaluation:
+        """Return the sum and its derivatives."""
+
+    @abstractmethod
+    def unit_scores(self, phi: Floats) -> Floats:
+        """Return each unit's gradient, one row for each."""
+
+    @abstractmethod
+    def reweighted(self, factors: Floats) -> "Objective":
+        """Return the sum with each unit's terms multiplied by its factor."""
+
+    def value(self, phi: Floats) -> float:
+        """Return the sum alone."""
+        return self.evaluate(phi).value
+
+    def block_hessians(self, phi: Floats, labels: Array) -> Floats:
+        """Return the Hessian of each block of units. Blocks are numbered from 0."""
+        blocks = (self.reweighted(1.0 * (labels == b)) for b in range(labels.max() + 1))
+        return np.array([block.evaluate(phi).hessian for block in blocks])
+
+    def pilot(self) -> "Objective | None":
+        """Return a much cheaper sum with nearly the same maximum, if there is one."""
+        return None
+
+
+class LocalObjective(Objective):
+    """A sum whose units' scores are correlated only between neighbours."""
+
+    @abstractmethod
+    def local_variability(self, phi: Floats) -> Floats:
+        """Return Σ u_s (u_s + Σ u_t)ᵀ over the units s, their neighbours t and the scores u."""
+
+
+def sum_by(labels: Array, rows: Floats, count: int = 0) -> Floats:
+    """Add up the rows that share a label. Labels are numbered from 0."""
+    return np.stack([np.bincount(labels, column, count) for column in rows.T], axis=1)

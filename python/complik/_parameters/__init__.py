@@ -1,0 +1,1 @@
+"""Parameter names, domains, constraints and the coordinates that solvers work in."""

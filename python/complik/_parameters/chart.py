@@ -1,0 +1,89 @@
+"""Coordinates in which a solver moves freely while the constraints and the domains hold."""
+
+import numpy as np
+from scipy.linalg import null_space
+
+from complik._common import Floats
+from complik._parameters.constraints import Constraints
+from complik._parameters.space import ParameterSpace
+
+
+class Chart:
+    """The map from coordinates v to working parameters: bend(origin + basis @ v).
+
+    `bend` sends the line onto a domain's open ends. Closed ends become a box on v.
+    """
+
+    def __init__(self, space: ParameterSpace, constraints: Constraints) -> None:
+        self.space, self.constraints = space, constraints
+        self.basis, self.origin = np.eye(space.size), np.zeros(space.size)
+        untouched = list(range(space.size))
+        pinned = constraints.pinned()
+        if len(constraints.values):
+            matrix, values = constraints.working(space)
+            touched = matrix.any(axis=0)
+            untouched = np.flatnonzero(~touched).tolist()
+            within = self.basis[:, touched] @ null_space(matrix[:, touched])
+            self.basis = np.hstack([self.basis[:, ~touched], within])
+            self.origin[touched] = np.linalg.lstsq(matrix[:, touched], values)[0]
+            for i in pinned.keys() & space.bounded.keys():
+                self.basis[i], self.origin[i] = 0, pinned[i] / space.basis[i, i]
+        self.size = self.basis.shape[1]
+        self._checked = {i: domain for i, domain in space.bounded.items() if i not in pinned}
+        self._bent = {i: d.open_ends() for i, d in self._checked.items() if i in untouched}
+        self.lower, self.upper = np.full(self.size, -np.inf), np.full(self.size, np.inf)
+        self.has_box = False
+        for i, bend in self._bent.items():
+            domain, coordinate = space.bounded[i], untouched.index(i)
+            if domain.lower_closed:
+                self.lower[coordinate], self.has_box = bend.to_line(domain.lower), True
+            if domain.upper_closed:
+                self.upper[coordinate], self.has_box = bend.to_line(domain.upper), True
+
+    def point(self, v: Floats) -> Floats:
+        """Return the working parameters at these coordinates."""
+        phi = self.origin + self.basis @ v
+        sides = self.sides(v) if self.has_box else {}
+        for i, bend in self._bent.items():
+            domain = self.space.bounded[i]
+            ends = {-1: domain.lower, 1: domain.upper}
+            phi[i] = ends[sides[i]] if i in sides else bend.from_line(phi[i])[0]
+        return phi
+
+    def sides(self, v: Floats) -> dict[int, int]:
+        """Return -1 or 1, by position, for each parameter on its lower or upper closed end."""
+        side = self.basis @ ((v >= self.upper).astype(float) - (v <= self.lower))
+        return {int(i): int(side[i]) for i in np.flatnonzero(side)}
+
+    def locate(self, phi: Floats) -> Floats:
+        """Return the coordinates of the nearest point that meets the constraints."""
+        straight = phi - self.origin
+        for i, bend in self._bent.items():
+            straight[i] = bend.to_line(phi[i])
+        return self.clip(straight @ self.basis)
+
+    def clip(self, v: Floats) -> Floats:
+        """Move coordinates into the box."""
+        return np.clip(v, self.lower, self.upper) if self.has_box else v
+
+    def admits(self, phi: Floats) -> bool:
+        """Whether working parameters lie in their domains."""
+        return all(domain.holds(phi[i]) for i, domain in self._checked.items())
+
+    def escaping(self, v: Floats) -> list[int]:
+        """Return the positions of parameters that are within rounding of an open end."""
+        straight = self.basis @ v
+        limits = {i: 25 if np.isfinite(b.upper - b.lower) else 46 for i, b in self._bent.items()}
+        return [i for i, b in self._bent.items() if b.is_bounded and abs(straight[i]) > limits[i]]
+
+    def pull_back(self, v: Floats, gradient: Floats, hessian: Floats) -> tuple[Floats, Floats]:
+        """Turn derivatives in the working parameters into derivatives in the coordinates."""
+        if self._bent:
+            straight, slope, bend = self.basis @ v, np.ones(len(gradient)), np.zeros(len(gradient))
+            for i, domain in self._bent.items():
+                _, slope[i], bend[i] = domain.from_line(straight[i])
+            hessian = slope[:, None] * hessian * slope + np.diag(bend * gradient)
+            gradient = slope * gradient
+        if self.size == self.space.size:
+            return gradient, hessian
+        return gradient @ self.basis, self.basis.T @ hessian @ self.basis

@@ -1,0 +1,75 @@
+"""Linear constraints on the natural parameters: fixed values and null hypotheses."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from formulaic.errors import FormulaicError
+from formulaic.utils.constraints import LinearConstraints
+
+from complik._common import Floats, InputError, listed
+from complik._parameters.space import ParameterSpace
+
+Null: TypeAlias = Mapping[str, float] | str | Sequence[str]
+
+
+class Constraints(NamedTuple):
+    """The equations `matrix @ theta = values`."""
+
+    matrix: Floats
+    values: Floats
+
+    @classmethod
+    def fixing(cls, space: ParameterSpace, values: Mapping[int, float]) -> "Constraints":
+        """Hold the parameters at these positions at these values."""
+        return cls(np.eye(space.size)[list(values)], np.array(list(values.values()), dtype=float))
+
+    @classmethod
+    def read(cls, space: ParameterSpace, given: Null, what: str) -> "Constraints":
+        """Read a mapping of names to values, or equations such as ``"a = b, c = 0"``."""
+        if isinstance(given, str):
+            constraints = cls._parse(space, given)
+        elif isinstance(given, list | tuple) and all(isinstance(text, str) for text in given):
+            constraints = cls._parse(space, ", ".join(given))
+        else:
+            constraints = cls.fixing(space, space.read_some(given, what))  # type: ignore[arg-type]
+        space.check(constraints.pinned(), what)
+        return constraints
+
+    @classmethod
+    def _parse(cls, space: ParameterSpace, text: str) -> "Constraints":
+        # Names such as C(g)[T.2] would read as expressions, so each is swapped for a plain one.
+        plain = {name: f"_{i}_" for i, name in enumerate(space.names)}
+        names = "|".join(map(re.escape, sorted(plain, key=len, reverse=True)))
+        swapped = re.sub(rf"`?(?<![\w.])({names})(?![\w.])`?", lambda m: plain[m[1]], text)
+        try:
+            parsed = LinearConstraints.from_spec(swapped, list(plain.values()))
+        except (FormulaicError, KeyError, ValueError, RuntimeError, ZeroDivisionError):
+            raise InputError(
+                f"Cannot read {text!r} as linear equations in {listed(space.names, 30)}."
+            ) from None
+        return cls(parsed.constraint_matrix.astype(float), parsed.constraint_values.astype(float))
+
+    def pinned(self) -> dict[int, float]:
+        """Return the value of each parameter that has an equation to itself, by position."""
+        return {
+            int(np.abs(row).argmax()): float(value / row.sum()) + 0.0
+            for row, value in zip(self.matrix, self.values, strict=True)
+            if np.count_nonzero(row) == 1
+        }
+
+    def joined(self, other: "Constraints") -> "Constraints":
+        """Return both sets of equations, which must be independent."""
+        matrix = np.vstack([self.matrix, other.matrix])
+        if np.linalg.matrix_rank(matrix) < len(matrix):
+            raise InputError(
+                "The constraints repeat or contradict each other, or a parameter that is fixed."
+            )
+        return Constraints(matrix, np.concatenate([self.values, other.values]))
+
+    def working(self, space: ParameterSpace) -> tuple[Floats, Floats]:
+        """Return the same equations in the working parameters, with rows of unit length."""
+        matrix = self.matrix @ space.basis
+        lengths = np.linalg.norm(matrix, axis=1)
+        return matrix / lengths[:, None], (self.values - self.matrix @ space.origin) / lengths

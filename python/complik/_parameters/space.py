@@ -1,0 +1,135 @@
+"""A model's parameters on their two scales.
+
+Users see the natural scale, theta. Objectives and all inference use the working scale, phi, on
+which covariates are centred and scaled: theta = basis @ phi + origin.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from complik._common import Floats, InputError, listed
+from complik._parameters.domains import REAL, Domain
+
+
+class Coefficients(NamedTuple):
+    """Unbounded parameters whose natural values are `basis @ working + origin`."""
+
+    names: Sequence[str]
+    basis: Floats
+    origin: Floats | float = 0.0
+
+
+class Parameter(NamedTuple):
+    """One parameter whose natural value is `scale * working`."""
+
+    name: str
+    domain: Domain = REAL
+    scale: float = 1.0
+
+
+NO_COEFFICIENTS = Coefficients((), np.zeros((0, 0)))
+
+
+class ParameterSpace:
+    """Regression coefficients followed by other parameters."""
+
+    def __init__(self, coefficients: Coefficients, others: Sequence[Parameter] = ()) -> None:
+        p = self.n_coefficients = len(coefficients.names)
+        self.names = [*coefficients.names, *(other.name for other in others)]
+        self.size = len(self.names)
+        if len(set(self.names)) < self.size:
+            clashes = [name for name, count in Counter(self.names).items() if count > 1]
+            raise InputError(
+                f"The name {listed(clashes)} belongs both to a covariate and to one of the "
+                "model's own parameters. Rename the column."
+            )
+        self.domains = [REAL] * p + [other.domain for other in others]
+        self.basis = np.diag([1.0] * p + [other.scale for other in others])
+        self.basis[:p, :p] = coefficients.basis
+        self.origin = np.zeros(self.size)
+        self.origin[:p] = coefficients.origin
+        #: The working domain of each bounded parameter, by position.
+        self.bounded = {
+            p + i: other.domain.divided_by(other.scale)
+            for i, other in enumerate(others)
+            if other.domain.is_bounded
+        }
+
+    @cached_property
+    def inverse(self) -> Floats:
+        """The inverse of `basis`."""
+        units = np.abs(self.basis).max(axis=1)
+        return np.linalg.inv(self.basis / units[:, None]) / units
+
+    def natural(self, phi: Floats) -> Floats:
+        """Map working values to natural ones."""
+        return self.basis @ phi + self.origin
+
+    def working(self, theta: Floats) -> Floats:
+        """Map natural values to working ones."""
+        return self.inverse @ (theta - self.origin)
+
+    def natural_information(self, matrix: Floats) -> Floats:
+        """Map a Hessian, or a variance of scores, to the natural scale."""
+        return self.inverse.T @ matrix @ self.inverse
+
+    def named(self, phi: Floats) -> dict[str, float]:
+        """Return natural values by name."""
+        return dict(zip(self.names, self.natural(phi).tolist(), strict=True))
+
+    def moved_by(self, direction: Floats) -> list[str]:
+        """Name the parameters that change markedly along a working direction."""
+        change = np.abs(self.basis @ direction) / np.linalg.norm(self.basis, axis=1)
+        return [self.names[i] for i in np.flatnonzero(change >= 0.02 * change.max())]
+
+    def index(self, name: str) -> int:
+        """Return a parameter's position."""
+        if name not in self.names:
+            raise InputError(f"There is no parameter {name!r}; there are {listed(self.names, 30)}.")
+        return self.names.index(name)
+
+    def read(self, values: Any, what: str = "theta", defaults: Floats | None = None) -> Floats:
+        """Read natural values from a sequence, or from a mapping that `defaults` completes."""
+        if hasattr(values, "keys"):
+            theta = np.full(self.size, np.nan) if defaults is None else defaults.copy()
+            for position, value in self.read_some(values, what).items():
+                theta[position] = value
+            if lacking := [self.names[i] for i in np.flatnonzero(np.isnan(theta))]:
+                raise InputError(f"{what} gives no value for {listed(lacking)}.")
+            return theta
+        theta = _numbers(values, what)
+        if theta.shape != (self.size,):
+            raise InputError(f"{what} needs {self.size} values, for {listed(self.names)}.")
+        return theta
+
+    def read_some(self, values: Mapping[str, float], what: str) -> dict[int, float]:
+        """Read a mapping of names to natural values, as one of positions to values."""
+        if not hasattr(values, "keys"):
+            raise InputError(f"{what} must map parameter names to values.")
+        read = {name: _numbers(value, f"{what}[{name!r}]") for name, value in dict(values).items()}
+        if several := [name for name, value in read.items() if value.size != 1]:
+            raise InputError(f"{what} needs a single number for {listed(several)}.")
+        return {self.index(name): value.item() for name, value in read.items()}
+
+    def check(self, values: Mapping[int, float], what: str) -> None:
+        """Refuse natural values that lie outside their domains."""
+        for position, value in values.items():
+            if not self.domains[position].holds(value):
+                raise InputError(
+                    f"{what} has {self.names[position]!r} = {value:g}, "
+                    f"which is outside its range {self.domains[position]}."
+                )
+
+
+def _numbers(values: Any, what: str) -> Floats:
+    try:
+        numbers = np.array(values, dtype=float, ndmin=1)
+    except (TypeError, ValueError):
+        raise InputError(f"{what} must hold numbers, not {values!r}.") from None
+    if not np.isfinite(numbers).all():
+        raise InputError(f"{what} must be finite, not {values!r}.")
+    return numbers

@@ -1,0 +1,1 @@
+"""Fits, summaries and plots."""

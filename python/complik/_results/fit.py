@@ -1,0 +1,290 @@
+"""The result of fitting any model."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from complik._common import Floats, InputError, check_choice, check_level, listed, progress
+from complik._inference.estimate import Estimate
+from complik._inference.hypotheses import Hypothesis, TestResult
+from complik._inference.intervals import Profile, wald_interval
+from complik._inference.laws import chi_square_tail, critical_value
+from complik._parameters.constraints import Constraints, Null
+from complik._results.plots import draw_profile
+from complik._results.summary import Summary, format_number, format_pvalue
+
+
+class Described(Protocol):
+    """What a fit asks of its model."""
+
+    nobs: int
+    n_dropped: int
+
+    def _title(self) -> str: ...
+    def _facts(self) -> list[tuple[str, str]]: ...
+    def _notes(self, phi: Floats) -> list[str]: ...
+    def _terms(self) -> dict[str, Any]: ...
+
+
+ModelType = TypeVar("ModelType", bound=Described)
+
+
+class Fit(Generic[ModelType]):
+    """Estimates with their standard errors, tests and intervals. Made by ``model.fit()``.
+
+    Attributes
+    ----------
+    model
+        The model that was fitted.
+    loglik : float
+        The objective at its maximum, with all constants.
+    nobs, n_dropped : int
+        The observations used, and those that missing values removed.
+    converged : bool
+        Always true, since a fit that does not converge raises `FitError`.
+    """
+
+    converged = True
+
+    def __init__(self, model: ModelType, estimate: Estimate, plain_intervals: bool) -> None:
+        self.model, self._estimate, self._plain_intervals = model, estimate, plain_intervals
+        self._space = estimate.problem.space
+        self.loglik, self.nobs, self.n_dropped = (
+            estimate.solution.value,
+            model.nobs,
+            model.n_dropped,
+        )
+
+    def __repr__(self) -> str:
+        return f"<Fit of {self.model._title()}, loglik {self.loglik:.2f}>"
+
+    @cached_property
+    def _names(self) -> pd.Index:
+        return pd.Index(self._space.names)
+
+    def _series(self, values: Floats, name: str) -> pd.Series:
+        return pd.Series(values, self._names, name=name, copy=True)
+
+    def _matrix(self, values: Floats) -> pd.DataFrame:
+        return pd.DataFrame(values, self._names, self._names, copy=True)
+
+    @property
+    def params(self) -> pd.Series:
+        """The estimates, by name."""
+        return self._series(self._estimate.solution.theta, "estimate")
+
+    @property
+    def bse(self) -> pd.Series:
+        """The standard errors, by name. A fixed parameter's is 0."""
+        return self._series(self._estimate.errors, "std_error")
+
+    def _z(self) -> Floats:
+        errors = self._estimate.errors
+        return self._estimate.solution.theta / np.where(errors > 0, errors, np.nan)
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """Wald p-values for each parameter being 0, halved if 0 is its bound. NaN if fixed."""
+        z = self._z()
+        pvalues = chi_square_tail(z**2, 1, self._estimate.variance.df)
+        one_sided = np.array([domain.side_of(0) != 0 for domain in self._space.domains])
+        return self._series(np.where(one_sided & (z != 0), pvalues / 2, pvalues), "pvalue")
+
+    def cov_params(self) -> pd.DataFrame:
+        """Return the covariance of the estimates, H⁻¹JH⁻¹."""
+        return self._matrix(self._estimate.natural_covariance)
+
+    @property
+    def sensitivity(self) -> pd.DataFrame:
+        """H, minus the Hessian of the objective."""
+        return self._matrix(self._space.natural_information(self._estimate.solution.sensitivity))
+
+    @property
+    def variability(self) -> pd.DataFrame:
+        """J, the variance of the score."""
+        return self._matrix(self._space.natural_information(self._estimate.variance.variability))
+
+    @property
+    def cov_type(self) -> str | None:
+        """The variance estimator that was used, by the name that ``cov=`` takes."""
+        variance = self._estimate.estimated_variance
+        return None if variance is None else variance.name
+
+    @property
+    def at_boundary(self) -> list[str]:
+        """The parameters whose estimates lie on an end of their range."""
+        return [self._space.names[i] for i in self._estimate.solution.sides]
+
+    @property
+    def clic(self) -> float:
+        """The composite likelihood information criterion, -2 loglik + 2 tr(H⁻¹J)."""
+        return -2 * self.loglik + 2 * self._estimate.effective_parameters
+
+    @property
+    def clbic(self) -> float:
+        """-2 loglik + log(n) tr(H⁻¹J), where n counts clusters, or the sites of a lattice."""
+        penalty = math.log(self._estimate.problem.dependence.size)
+        return -2 * self.loglik + penalty * self._estimate.effective_parameters
+
+    def conf_int(
+        self, level: float = 0.95, method: str = "wald", names: str | Sequence[str] | None = None
+    ) -> pd.DataFrame:
+        """Return confidence intervals.
+
+        Parameters
+        ----------
+        level : float
+            The coverage, between 0 and 1.
+        method : {"wald", "profile"}
+            Wald intervals of bounded parameters are formed on a log or logit scale; after an
+            explicit ``cov="sandwich"`` they are the plain estimate ± z · error wherever that fits
+            the range. Profile intervals invert the adjusted ratio test.
+        names : str or list of str, optional
+            The parameters wanted. The default is all.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns ``lower`` and ``upper``.
+        """
+        check_level(level)
+        check_choice("method", method, ("wald", "profile"))
+        wanted = (
+            self._space.names if names is None else [names] if isinstance(names, str) else names
+        )
+        estimate = self._estimate
+        limits = [
+            Profile(estimate, i).interval(level)
+            if method == "profile" and estimate.errors[i] > 0
+            else wald_interval(estimate, i, level, self._plain_intervals)
+            for i in progress(map(self._space.index, wanted), "Intervals", len(wanted))
+        ]
+        return pd.DataFrame(limits, list(wanted), ["lower", "upper"])
+
+    def test(self, null: Null, method: str = "wald", adjust: str = "auto") -> TestResult:
+        """Test a hypothesis, with the other parameters free.
+
+        Parameters
+        ----------
+        null : mapping or str
+            Values by name, or linear equations such as ``"a = b, c = 0"``.
+        method : {"wald", "score", "lr"}
+            The Wald, score or likelihood ratio test.
+        adjust : str
+            ``"auto"`` is calibrated, and ``"none"`` treats the objective as a true likelihood.
+            The ratio test also takes ``"weighted-chi-square"``, ``"first-moment"``,
+            ``"satterthwaite"``, ``"chandler-bate"`` and ``"pace-salvan-sartori"``.
+
+        Returns
+        -------
+        TestResult
+            With ``statistic``, ``df`` and ``pvalue``.
+        """
+        constraints = Constraints.read(self._space, null, "The null hypothesis")
+        return Hypothesis(self._estimate, constraints).test(method, adjust)
+
+    def to_frame(self, level: float = 0.95) -> pd.DataFrame:
+        """Return the summary's table of estimates.
+
+        Parameters
+        ----------
+        level : float
+            The coverage of the Wald intervals.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``estimate``, ``std_error``, ``statistic``, ``pvalue``, ``lower`` and ``upper``.
+        """
+        if self.cov_type is None:
+            return self.params.to_frame()
+        statistic = self._series(self._z(), "statistic")
+        return pd.concat(
+            [self.params, self.bse, statistic, self.pvalues, self.conf_int(level)], axis=1
+        )
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """Describe the fit.
+
+        Parameters
+        ----------
+        level : float
+            The coverage of the Wald intervals.
+
+        Returns
+        -------
+        Summary
+            It prints as text, and shows as HTML in a notebook.
+        """
+        variance, solution = self._estimate.estimated_variance, self._estimate.solution
+        dropped = f" ({self.n_dropped:,} dropped for missing values)" if self.n_dropped else ""
+        facts = [*self.model._facts(), ("Observations", f"{self.nobs:,}{dropped}")]
+        facts.append(("Log-likelihood", f"{self.loglik:,.3f}"))
+        if variance is not None:
+            reference = "" if variance.df == math.inf else f"; t with {variance.df:.3g} df"
+            facts.append(("CLIC, CLBIC", f"{self.clic:,.2f}, {self.clbic:,.2f}"))
+            facts.append(("Standard errors", variance.description + reference))
+        notes = self.model._notes(solution.phi)
+        if self.at_boundary:
+            notes.append(
+                f"The estimate of {listed(self.at_boundary)} is on the edge of its range, "
+                "where a profile interval is safer than the one shown."
+            )
+        return Summary(self.model._title(), facts, self._cells(level), notes)
+
+    def _cells(self, level: float) -> list[list[str]]:
+        variance = self._estimate.estimated_variance
+        header = ["", "estimate"]
+        if variance is not None:
+            limits = [f"{side} {100 * level:g}%" for side in ("lower", "upper")]
+            header += ["std. error", "z" if variance.df == math.inf else "t", "p-value", *limits]
+        cells, fixed = [header], self._estimate.solution.chart.constraints.pinned()
+        for i, (name, value, *rest) in enumerate(self.to_frame(level).itertuples()):
+            row = [name, format_number(value)]
+            if rest and i in fixed:
+                row += ["fixed", "", "", "", ""]
+            elif rest:
+                error, z, pvalue, *limits = rest
+                testable = self._space.domains[i].holds(0) and error > 0
+                test = [f"{z:.2f}", format_pvalue(pvalue)] if testable else ["", ""]
+                row += [format_number(error), *test, *map(format_number, limits)]
+            cells.append(row)
+        return cells
+
+    def plot(self, kind: str = "profile", ax: Any = None, **options: Any) -> Any:
+        """Draw the fit.
+
+        Parameters
+        ----------
+        kind : str
+            ``"profile"`` draws one parameter's adjusted ratio statistic, and takes ``name=`` and
+            ``level=``. Models add kinds of their own.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. The default is a new figure.
+        **options
+            As the kind takes them.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        plots = self._plots()
+        check_choice("kind", kind, plots)
+        return plots[kind](ax, **options)
+
+    def _plots(self) -> dict[str, Any]:
+        return {"profile": self._plot_profile}
+
+    def _plot_profile(self, ax: Any, name: str | None = None, level: float = 0.95) -> Any:
+        check_level(level)
+        space, estimate = self._space, self._estimate
+        i = min(space.n_coefficients, space.size - 1) if name is None else space.index(name)
+        if estimate.errors[i] == 0:
+            raise InputError(f"{space.names[i]!r} is fixed, so it has no profile.")
+        curve = Profile(estimate, i).curve(1 - (1 - level) / 10, 41)
+        cutoff = critical_value(level, estimate.variance.df) ** 2
+        return draw_profile(ax, space.names[i], *curve, cutoff, level)

@@ -1,0 +1,54 @@
+"""Drawing, on matplotlib, which is imported only when a plot is asked for."""
+
+from typing import Any
+
+import numpy as np
+
+from complik._common import Floats
+
+
+def axes_or_new(ax: Any) -> Any:
+    """Return the given axes, or those of a new figure."""
+    if ax is not None:
+        return ax
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise ImportError("Plots need matplotlib: pip install matplotlib") from error
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def literal(text: str) -> str:
+    """Keep matplotlib from reading a user's dollar signs as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def draw_map(
+    ax: Any, values: Floats, points: Floats | None, label: str, centred: bool, **style: Any
+) -> Any:
+    """Draw an image, or coloured points if their coordinates are given."""
+    ax = axes_or_new(ax)
+    if centred:
+        limit = np.nanquantile(np.abs(values), 0.995)
+        style = {"cmap": "RdBu_r", "vmin": -limit, "vmax": limit, **style}
+    if points is None:
+        shown = ax.imshow(np.atleast_2d(values), **style)
+        ax.set(xlabel="column", ylabel="row")
+    else:
+        size = float(np.clip(2e4 / len(values), 1, 80))
+        shown = ax.scatter(*points, c=values, **{"s": size, "linewidths": 0, **style})
+        ax.set_aspect("equal")
+    ax.figure.colorbar(shown, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label=literal(label))
+    return ax
+
+
+def draw_profile(
+    ax: Any, name: str, values: Floats, statistics: Floats, cutoff: float, level: float
+) -> Any:
+    """Draw a profile, with the line that cuts off its interval."""
+    ax = axes_or_new(ax)
+    ax.plot(values, statistics)
+    ax.axhline(cutoff, color="grey", linestyle="--", label=f"{100 * level:g}% interval")
+    ax.set(xlabel=literal(name), ylabel="adjusted ratio statistic")
+    ax.legend(loc="upper center")
+    return ax

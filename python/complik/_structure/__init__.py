@@ -1,0 +1,1 @@
+"""Who depends on whom: lattices, graphs, clusters and pairs."""
