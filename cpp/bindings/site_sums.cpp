@@ -23,16 +23,12 @@ template <class Model>
 void bind_auto_model(py::module_& module, const char* name) {
   py::class_<Model>(module, name, py::module_local())
       .def_static("evaluate",
-                  [](py::handle source, const Vector& theta, bool differentiate, Index stride) {
-                    return to_python(with_site_sum<Model>(source, theta, [&](const auto& sum) {
-                      return without_gil([&] { return sum.evaluate(differentiate, stride); });
-                    }));
-                  })
-      .def_static("local_variability",
-                  [](py::handle source, const Vector& theta) {
-                    return with_site_sum<Model>(source, theta, [](const auto& sum) {
-                      return without_gil([&] { return sum.local_variability(); });
-                    });
+                  [](py::handle source, const Vector& theta, int detail, Index stride) {
+                    const SiteTotals sums =
+                        with_site_sum<Model>(source, theta, [&](const auto& sum) {
+                          return without_gil([&] { return sum.evaluate(Detail{detail}, stride); });
+                        });
+                    return py::make_tuple(to_python(sums), symmetric_from_lower(sums.variability));
                   })
       .def_static("scores",
                   [](py::handle source, const Vector& theta) {

@@ -23,6 +23,20 @@ inline Triple position_of(Index flat, const Triple& shape) {
   return {flat / shape[2] / shape[1], flat / shape[2] % shape[1], flat % shape[2]};
 }
 
+template <class Stored>
+COMPLIK_INLINE double to_double(Stored x) {
+  return static_cast<double>(x);
+}
+
+/// Before AVX-512 no instruction converts 64-bit integers in bulk. Each half is therefore planted
+/// in the mantissa of a power of two, which is then taken away.
+COMPLIK_INLINE double to_double(std::int64_t x) {
+  const auto bits = static_cast<std::uint64_t>(x);
+  const double high = std::bit_cast<double>((bits >> 32) ^ 0x4530000080000000);
+  const double low = std::bit_cast<double>((bits & 0xffffffff) | 0x4330000000000000);
+  return high - (0x1p84 + 0x1p63 + 0x1p52) + low;
+}
+
 /// One variable, delivered as (stored - shift) * factor.
 struct Column {
   using Reader = void (*)(const Column&, const char*, Index, double, double*);
@@ -46,6 +60,17 @@ struct Column {
     for (Index i = 0; i < count; ++i) out[i] = masked[i * step] ? hidden : out[i];
   }
 
+  /// Starts fetching what `read` will need. A tile's lines are too short for the processor to see
+  /// them coming.
+  void prefetch(const Triple& at, Index count) const {
+    constexpr Index kCacheLine = 64;
+    if (strides[2] > kCacheLine) return;
+    const char* from = data + offset_of(at, strides);
+    for (Index byte = 0; byte < count * strides[2]; byte += kCacheLine) {
+      packet::prefetch(reinterpret_cast<const double*>(from + byte));
+    }
+  }
+
   /// Reads the cells of an array of this shape whose C-order indices are `cells`.
   void read_flat(const Triple& shape, Span cells, double hidden, double* out) const {
     for (Index cell = cells.begin; cell < cells.end;) {
@@ -64,7 +89,7 @@ struct Column {
       for (Index i = 0; i < count; ++i) {
         Stored stored;
         std::memcpy(&stored, from + i * step, sizeof stored);
-        const double x = static_cast<double>(stored);
+        const double x = to_double(stored);
         const double scaled = (x - shift) * factor;
         out[i] = is_nodata(x) ? hidden : scaled;
       }

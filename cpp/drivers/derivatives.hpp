@@ -14,8 +14,6 @@ struct Derivatives {
   explicit Derivatives(Index parameters)
       : gradient(Vector::Zero(parameters)), hessian(Matrix::Zero(parameters, parameters)) {}
 
-  Derivatives zero() const { return Derivatives(gradient.size()); }
-
   Derivatives& operator+=(const Derivatives& other) {
     value += other.value;
     count += other.count;

@@ -10,9 +10,14 @@ namespace complik {
 /// c[0] + c[1] x + c[2] x² + ...
 template <std::size_t N>
 COMPLIK_INLINE Lanes polynomial(const Lanes& x, const std::array<double, N>& c) {
-  Lanes total = c[N - 1];
-  unroll<N - 1>([&](auto i) { total = fma(total, x, c[N - 2 - i]); });
-  return total;
+  // The even and the odd terms form two chains, each half as long as Horner's one.
+  const Lanes square = x * x;
+  Lanes chains[2] = {c[(N - 1) / 2 * 2], c[N / 2 * 2 - 1]};
+  unroll<N - 2>([&](auto step) {
+    constexpr std::size_t kTerm = N - 3 - decltype(step)::value;
+    chains[kTerm % 2] = fma(chains[kTerm % 2], square, c[kTerm]);
+  });
+  return fma(chains[1], x, chains[0]);
 }
 
 namespace detail {

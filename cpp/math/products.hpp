@@ -20,6 +20,17 @@ inline double dot(const double* a, const double* b, Index count) {
   return sum(total);
 }
 
+/// Sets row i of `out` to row i of `rows` times `factors[i]`.
+inline void scale_rows(const double* factors, const Columns& rows, Eigen::Ref<Matrix> out) {
+  for (Index j = 0, count = rows.rows(); j < rows.cols(); ++j) {
+    const double* from = rows.col(j).data();
+    double* to = out.col(j).data();
+    for (Index i = 0; i < count; i += kLanes) {
+      (Lanes::load(factors + i) * Lanes::load(from + i)).store(to + i);
+    }
+  }
+}
+
 /// Adds aᵀb to the lower triangle of `total`.
 inline void add_lower_products(const Columns& a, const Columns& b, Eigen::Ref<Matrix> total) {
   // Eigen's product first repacks its operands, which pays only when each is used many times.

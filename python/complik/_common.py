@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
-Floats: TypeAlias = NDArray[np.float64]
+Floats: TypeAlias = NDArray[np.floating[Any]]
 Seed: TypeAlias = int | np.random.SeedSequence | np.random.Generator | None
 Item = TypeVar("Item")
 

@@ -53,6 +53,9 @@ class GridTile {
           std::fill_n(line, box_[2], rim);
           continue;
         }
+        if (row + 1 < grid_.shape[1] && b + 1 < box_[1]) {
+          column.prefetch({plane, row + 1, inside.begin}, inside.size());
+        }
         column.read({plane, row, inside.begin}, inside.size(), hidden, line + inside.begin - first);
         for (const Span beyond : {Span{first, inside.begin}, Span{inside.end, last}}) {
           for (Index x = beyond.begin; x < beyond.end; ++x) {
@@ -133,14 +136,14 @@ Total Grid::sum_tiles(int rim, Index stride, const Total& zero, const Body& body
                       Index most_chunks) const {
   // Tiles fit the second-level cache. They are long, to be read fast, but not so thin as to be
   // mostly rim.
-  constexpr Index kTileCells = 6144;
+  constexpr Index kTileCells = 3072;
   const auto cuts = [&](int axis, Index room) { return ceil_div(shape[axis], room); };
   Triple counts;
-  counts[0] = cuts(0, 10);
+  counts[0] = cuts(0, 8);
   const Index plane_cells = kTileCells / ceil_div(shape[0], counts[0]);
-  counts[2] = cuts(2, plane_cells / std::min<Index>(shape[1], shape[0] > 1 ? 10 : 24));
+  counts[2] = cuts(2, plane_cells / std::min<Index>(shape[1], shape[0] > 1 ? 8 : 16));
   counts[1] = cuts(1, plane_cells / ceil_div(shape[2], counts[2]));
-  const Chunks chunks{ceil_div(volume(counts), stride), 2, most_chunks};
+  const Chunks chunks{ceil_div(volume(counts), stride), 4, most_chunks};
   return sum_items(chunks, zero, [&, fields = Fields()](Index item, Total& total) mutable {
     const Triple which = position_of(item * stride, counts);
     Triple origin, extent;

@@ -19,6 +19,20 @@ struct SiteData {
   std::optional<Column> offset, weights;
 };
 
+struct SiteTotals : Derivatives {
+  Matrix variability;  // Lower triangle.
+
+  explicit SiteTotals(Index parameters) : Derivatives(parameters), variability(hessian) {}
+
+  SiteTotals zero() const { return SiteTotals(gradient.size()); }
+
+  SiteTotals& operator+=(const SiteTotals& other) {
+    Derivatives::operator+=(other);
+    variability += other.variability;
+    return *this;
+  }
+};
+
 /// The work on one tile.
 template <class Model, class Tile>
 class SiteLoop {
@@ -61,39 +75,40 @@ class SiteLoop {
   }
 
   /// Adds the terms' values alone. Needs a rim of 1.
-  void add_value(Derivatives& total) {
-    tile_.add_spans(1, total, [&](Span span, Derivatives& sums) {
-      for_each_block(span, [&](Span cells, Block& block) { terms<false>(cells, block, sums); });
+  void add_value(SiteTotals& total) {
+    tile_.add_spans(1, total, [&](Span span, SiteTotals& sums) {
+      for_each_block(
+          span, [&](Span cells, Block& block) { terms<true, false, false>(cells, block, sums); });
     });
   }
 
-  static constexpr int kDerivativesRim = kCentreBends ? 2 : 1;
-
-  /// Adds the value, gradient and Hessian. Needs one spare field if the centre bends.
-  void add_derivatives(Derivatives& total) {
-    tile_.add_spans(1, total, [&](Span span, Derivatives& sums) {
+  /// Adds the value, gradient and Hessian. Needs a rim of 1, or 2 if the centre bends.
+  /// `keep_scores` also does the work of `find_scores`.
+  void add_derivatives(SiteTotals& total, bool keep_scores) {
+    tile_.add_spans(1, total, [&](Span span, SiteTotals& sums) {
       for_each_block(span, [&](Span cells, Block& block) {
-        terms<true>(cells, block, sums);
-        if (kCentreBends) std::copy_n(block.slope.data(), cells.size(), spare(0) + cells.begin);
+        terms<true, true, true>(cells, block, sums);
+        differentiate_predictor(cells, block);
+        // The means have served their turn, so their field takes the slopes.
+        if (kCentreBends)
+          std::copy_n(block.slope.data(), cells.size(), fields_[kMean] + cells.begin);
+        if (keep_scores) write_scores(cells, block);
         chain_rule(cells, block, sums);
       });
     });
     if constexpr (kCentreBends) {
-      tile_.add_spans(2, total, [&](Span span, Derivatives& sums) { add_bend(span, sums); });
+      tile_.add_spans(2, total, [&](Span span, SiteTotals& sums) { add_bend(span, sums); });
     }
   }
 
   /// Puts each site's score in the spare fields, one for each parameter. Needs a rim of 1.
   void find_scores() {
     tile_.for_each_span(1, [&](Span span) {
-      Derivatives unused(0);
+      SiteTotals unused(0);
       for_each_block(span, [&](Span cells, Block& block) {
-        terms<true>(cells, block, unused);
+        terms<false, true, false>(cells, block, unused);
         differentiate_predictor(cells, block);
-        auto scores = fields_.block(first_spare_, theta_.size(), cells);
-        const Index rows = scores.rows();
-        scores.leftCols(q_) = block.slope.head(rows).asDiagonal() * block.design.topRows(rows);
-        if (Model::kHasScale) scores.col(q_) = block.scale_slope.head(rows);
+        write_scores(cells, block);
       });
     });
   }
@@ -103,11 +118,11 @@ class SiteLoop {
     for (Index j = 0; j < theta_.size(); ++j) tile_.store(spare(j), out + j * sites);
   }
 
-  /// Adds Σ u_s (u_s + Σ u_t)ᵀ over sites s and their neighbours t to `total.hessian`. Needs the
+  /// Adds Σ u_s (u_s + Σ u_t)ᵀ over sites s and their neighbours t. Needs the
   /// scores u and a rim of 2.
-  void add_local_products(Derivatives& total) {
+  void add_local_products(SiteTotals& total) {
     const Index count = theta_.size();
-    tile_.add_spans(2, total, [&](Span span, Derivatives& sums) {
+    tile_.add_spans(2, total, [&](Span span, SiteTotals& sums) {
       Matrix nearby(kBlock, count);
       for_each_part(span, kBlock, [&](Span cells) {
         const auto scores = fields_.block(first_spare_, count, cells);
@@ -121,7 +136,7 @@ class SiteLoop {
             where(Lanes::load(own + i) > 0.0, with_self).store(sum + i);
           });
         }
-        add_lower_products(scores, nearby.topRows(rows), sums.hessian);
+        add_lower_products(scores, nearby.topRows(rows), sums.variability);
       });
     });
   }
@@ -188,8 +203,8 @@ class SiteLoop {
   }
 
   /// Evaluates the density, and adds the sums that need no chain rule.
-  template <bool kDifferentiate>
-  COMPLIK_FLATTEN void terms(Span cells, Block& block, Derivatives& sums) {
+  template <bool kValue, bool kSlopes, bool kCurvatures>
+  COMPLIK_FLATTEN void terms(Span cells, Block& block, SiteTotals& sums) {
     const double *response = fields_[kResponse] + cells.begin, *own = fields_[kOwn] + cells.begin;
     const double* weights = weighted_ ? fields_[kWeight] + cells.begin : nullptr;
     const auto scale = variable<1>(scale_);
@@ -202,21 +217,25 @@ class SiteLoop {
       const Lanes own_weight = weight * Lanes::load(own + i);
       value = fma(own_weight, term.value, value);
       count += own_weight;
-      if constexpr (kDifferentiate) {
+      if constexpr (kSlopes) {
         kept.bits.store(&block.kept[i]);
         (weight * term.d(by<0>)).store(&block.slope[i]);
+        if constexpr (Model::kHasScale) (weight * term.d(by<1>)).store(&block.scale_slope[i]);
+      }
+      if constexpr (kCurvatures) {
         (own_weight * term.d(by<0>, by<0>)).store(&block.curvature[i]);
         if constexpr (Model::kHasScale) {
-          (weight * term.d(by<1>)).store(&block.scale_slope[i]);
           (own_weight * term.d(by<1>, by<0>)).store(&block.mixed[i]);
           scale_slope = fma(own_weight, term.d(by<1>), scale_slope);
           scale_curvature = fma(own_weight, term.d(by<1>, by<1>), scale_curvature);
         }
       }
     }
-    sums.value += sum(value);
-    sums.count += sum(count);
-    if (Model::kHasScale && sums.gradient.size() > 0) {
+    if constexpr (kValue) {
+      sums.value += sum(value);
+      sums.count += sum(count);
+    }
+    if constexpr (Model::kHasScale && kCurvatures) {
       sums.gradient[q_] += sum(scale_slope);
       sums.hessian(q_, q_) += sum(scale_curvature);
     }
@@ -239,9 +258,15 @@ class SiteLoop {
     }
   }
 
-  void chain_rule(Span cells, Block& block, Derivatives& sums) {
+  void write_scores(Span cells, const Block& block) {
+    auto scores = fields_.block(first_spare_, theta_.size(), cells);
+    const Index rows = scores.rows();
+    scale_rows(block.slope.data(), block.design.topRows(rows), scores.leftCols(q_));
+    if (Model::kHasScale) scores.col(q_) = block.scale_slope.head(rows);
+  }
+
+  void chain_rule(Span cells, Block& block, SiteTotals& sums) {
     const Index rows = padded(cells.size());
-    differentiate_predictor(cells, block);
     block.slope.head(rows).array() *= fields_.block(kOwn, 1, cells).col(0).array();
     const double* slope = block.slope.data();
     for (Index j = 0; j < q_; ++j) {
@@ -253,20 +278,20 @@ class SiteLoop {
       }
     }
     const auto design = block.design.topRows(rows);
-    block.product.topRows(rows) = block.curvature.head(rows).asDiagonal() * design;
+    scale_rows(block.curvature.data(), design, block.product.topRows(rows));
     add_lower_products(design, block.product.topRows(rows), sums.hessian.topLeftCorner(q_, q_));
   }
 
   /// The Hessian's share from the centre's curvature. By symmetry each site can gather its
   /// neighbours' slopes, which needs one neighbour sum in place of p².
-  void add_bend(Span span, Derivatives& sums) {
+  void add_bend(Span span, SiteTotals& sums) {
     typename Block::Values weight, nearby;
     Matrix design(kBlock, p_), product(kBlock, p_);
     for_each_part(span, kBlock, [&](Span cells) {
       const Index rows = padded(cells.size());
       weight.setZero();
       for (Index k = 0; k < directions_; ++k) {
-        tile_.sum_neighbors(k, spare(0), cells, nearby.data());
+        tile_.sum_neighbors(k, fields_[kMean], cells, nearby.data());
         weight.head(rows) -= dependence(k) * nearby.head(rows);
       }
       const double *own = fields_[kOwn] + cells.begin, *bend = fields_[kBend] + cells.begin;

@@ -5,6 +5,9 @@
 
 namespace complik {
 
+/// How much to compute. Each level includes the one before.
+enum class Detail { kValue, kDerivatives, kVariability };
+
 template <class Model, class Layout>
 struct SiteSum {
   const Layout& layout;
@@ -12,22 +15,16 @@ struct SiteSum {
   const Vector& theta;
 
   /// A `stride` above 1 sums a regular sample of the tiles.
-  Derivatives evaluate(bool differentiate, Index stride) const {
-    if (!differentiate)
+  SiteTotals evaluate(Detail detail, Index stride) const {
+    if (detail == Detail::kValue) {
       return run(1, 0, stride, [](auto& loop, auto& sums) { loop.add_value(sums); });
-    using Loop = SiteLoop<Model, Layout>;
-    return run(Loop::kDerivativesRim, Loop::kCentreBends ? 1 : 0, stride,
-               [](auto& loop, auto& sums) { loop.add_derivatives(sums); });
-  }
-
-  /// The variance of the score. A site's score has mean zero given all other sites, so only
-  /// neighbours' scores are correlated.
-  Matrix local_variability() const {
-    const auto add = [](auto& loop, auto& sums) {
-      loop.find_scores();
-      loop.add_local_products(sums);
-    };
-    return symmetric_from_lower(run(2, theta.size(), 1, add).hessian);
+    }
+    const bool scores = detail == Detail::kVariability;
+    const int rim = scores || SiteLoop<Model, Layout>::kCentreBends ? 2 : 1;
+    return run(rim, scores ? theta.size() : 0, stride, [=](auto& loop, auto& sums) {
+      loop.add_derivatives(sums, scores);
+      if (scores) loop.add_local_products(sums);
+    });
   }
 
   void scores(double* out) const {
@@ -43,12 +40,12 @@ struct SiteSum {
 
  private:
   template <class Task>
-  Derivatives run(int rim, Index spare_fields, Index stride, const Task& task) const {
-    const auto body = [&]<class Tile>(const Tile& tile, Fields& fields, Derivatives& sums) {
+  SiteTotals run(int rim, Index spare_fields, Index stride, const Task& task) const {
+    const auto body = [&]<class Tile>(const Tile& tile, Fields& fields, SiteTotals& sums) {
       SiteLoop<Model, Tile> loop(tile, layout.directions(), data, theta, fields, spare_fields);
       task(loop, sums);
     };
-    return layout.sum_tiles(rim, stride, Derivatives(theta.size()), body);
+    return layout.sum_tiles(rim, stride, SiteTotals(theta.size()), body);
   }
 };
 

@@ -71,7 +71,7 @@ def as_column(values: Any, name: str, nodata: float | None = None) -> Column:
     array = as_array(values, name)
     mask = None
     if isinstance(array, np.ma.MaskedArray):
-        mask = None if array.mask is np.ma.nomask else array.mask
+        mask = None if array.mask is np.ma.nomask else np.ma.getmaskarray(array)
         array = array.data
     if nodata is not None and array.dtype.kind == "f":
         with np.errstate(over="ignore"):

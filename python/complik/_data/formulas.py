@@ -178,7 +178,7 @@ class ModelFormula:
         known = variables.notna().all(axis=1).to_numpy()
         if not (known & usable).any():
             raise InputError("Every row has a missing value in a column that the model uses.")
-        learning = variables[known & usable].apply(_without_unused_levels)
+        learning = variables[known & usable]
         matrix = self._materialize(ModelSpec(formula=SimpleFormula(self._terms)), learning)
         self._spec = matrix.model_spec
         self.names = list(self._spec.column_names)
@@ -221,9 +221,11 @@ class ModelFormula:
             used = {factor.expr for factor in _factors_of(self._terms)}
             if bare := used.intersection(dates):
                 raise InputError(f"The covariate {listed(bare)} holds dates. Make it a number.")
+        categories = variables.select_dtypes("category").items()
+        levels = {name: values.cat.remove_unused_categories() for name, values in categories}
         try:
             with np.errstate(all="ignore"):
-                return spec.get_model_matrix(variables, context=self._context)
+                return spec.get_model_matrix(variables.assign(**levels), context=self._context)
         except (FormulaicError, TypeError, ValueError) as error:
             raise self._cannot_evaluate(error, variables) from error
 
@@ -258,8 +260,3 @@ class ModelFormula:
 
 def _plain_name(term: Term) -> str:
     return "Intercept" if term == "1" else term.factors[0].expr
-
-
-def _without_unused_levels(values: pd.Series) -> pd.Series:
-    is_category = isinstance(values.dtype, pd.CategoricalDtype)
-    return values.cat.remove_unused_categories() if is_category else values

@@ -52,7 +52,7 @@ def _plain_types(values: pd.Series) -> pd.Series:
     if kind in ("integer", "boolean", "floating", "mixed-integer-float", "decimal", "empty"):
         return pd.Series(values.to_numpy(float, na_value=np.nan))
     if isinstance(values.dtype, pd.ArrowDtype) and values.dtype.kind not in "mM":
-        return _from_narwhals(nw.from_native(values, series_only=True).to_frame().to_arrow()[0])
+        return as_series(values.array.__arrow_array__(), str(values.name))
     return values if values.dtype.kind in "mM" else values.astype(object)
 
 

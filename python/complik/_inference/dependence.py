@@ -57,7 +57,7 @@ class Neighborly(Dependence):
         assert isinstance(objective, LocalObjective)
         return objective.local_variability(phi)
 
-    def _cut(self, size: int, shift: float) -> tuple[Array, Floats]:
+    def _cut(self, size: int, shift: float) -> tuple[Array, Array]:
         """Number the blocks that hold data, and count their sites. Empty ones join block 0."""
         labels = self._layout.blocks(size, shift)
         if labels.max() > len(labels):

@@ -1,10 +1,11 @@
 """Wald and profile intervals for one parameter at a time."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
-from complik._common import Floats
+from complik._common import FitError, Floats
 from complik._inference.estimate import Estimate
 from complik._inference.laws import critical_value
 from complik._parameters.constraints import Constraints
@@ -28,6 +29,31 @@ def wald_interval(estimate: Estimate, i: int, level: float, plain: bool) -> tupl
     half /= scale.from_line(centre)[1]
     lower, upper = scale.from_line(centre - half)[0], scale.from_line(centre + half)[0]
     return max(lower, domain.lower), min(upper, domain.upper)
+
+
+def needs_profile(estimate: Estimate, i: int) -> bool:
+    """Whether a coefficient's Wald interval is too long to trust.
+
+    Where there can be several maxima, the objective is quadratic only close to each.
+    """
+    space = estimate.problem.space
+    if i >= space.n_coefficients or len(estimate.problem.starts()) == 1:
+        return False
+    return bool(estimate.errors[i] > 0.03 * np.linalg.norm(space.basis[i]))
+
+
+def interval(
+    estimate: Estimate, i: int, level: float, method: str, plain: bool
+) -> tuple[float, float]:
+    """Return the Wald or profile interval. ``"auto"`` is Wald's, widened where that needs it."""
+    if method == "profile" and estimate.errors[i] > 0:
+        return Profile(estimate, i).interval(level)
+    limits = wald_interval(estimate, i, level, plain)
+    if method == "auto" and not plain and needs_profile(estimate, i):
+        with suppress(FitError):
+            both = (*limits, *Profile(estimate, i).interval(level))
+            return min(both), max(both)
+    return limits
 
 
 class Profile:

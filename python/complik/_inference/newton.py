@@ -41,12 +41,12 @@ class Stuck(Exception):
         self.error, self.value = error, value
 
 
-def visit(objective: Objective, chart: Chart, v: Floats) -> Point | None:
+def visit(objective: Objective, chart: Chart, v: Floats, last: bool = False) -> Point | None:
     """Evaluate at these coordinates, or return None where the objective is undefined."""
     phi = chart.point(v)
     if not chart.admits(phi):
         return None
-    found = objective.evaluate(phi)
+    found = objective.evaluate_last(phi) if last else objective.evaluate(phi)
     if not math.isfinite(found.value + found.hessian.sum() + found.gradient.sum()):
         return None
     gradient, hessian = chart.pull_back(v, found.gradient, found.hessian)
@@ -79,7 +79,7 @@ def _ascent(curvature: Floats, gradient: Floats) -> tuple[Floats, Floats | None,
     # Taking the curvature's size sends the step away from a saddle, not towards it.
     step = directions @ (gradient @ directions / np.maximum(np.abs(values), 10 * _FLAT))
     flat = values[0] > -100 * _FLAT
-    weak = max(np.count_nonzero(values < 100 * _FLAT), 1) if flat else 1
+    weak = max(int((values < 100 * _FLAT).sum()), 1) if flat else 1
     weakest = directions[:, :weak] / np.abs(directions[:, :weak]).max(axis=0)
     return step, weakest @ np.linspace(1, 0.6, weak), flat
 
@@ -120,7 +120,7 @@ def climb(objective: Objective, chart: Chart, start: Point, tolerance: float = 1
         size = float((np.abs(step) / np.maximum(np.abs(point.v), 1)).max())
         if chart.escaping(point.v):
             raise stuck(_INFINITE, step)
-        if weakest is None and size < tolerance and gain < 1e2 * tolerance * unit:
+        if weakest is None and size < tolerance and gain < 1e4 * tolerance * unit:
             return _last_step(chart, point, step)
         # Near a maximum, steps shrink with the gain. On the way to infinity they do not.
         stalled = gain < (1e-3 if flat else 1e-10) * unit
@@ -137,7 +137,8 @@ def climb(objective: Objective, chart: Chart, start: Point, tolerance: float = 1
         length = float(np.abs(step).max())
         if length > radius:
             step, radius = step * (radius / length), 3 * radius
-        better = _search(objective, chart, point, step)
+        # Convergence is quadratic, so the next step will be about the square of this one.
+        better = _search(objective, chart, point, step, last=size**2 < min(tolerance, 1e-6))
         if better is None and weakest is None and gain < 1e-6 * unit and size < 1e-4:
             return point  # Rounding hides whatever gain is left.
         if better is None:
@@ -146,11 +147,13 @@ def climb(objective: Objective, chart: Chart, start: Point, tolerance: float = 1
     raise stuck(f"The estimate of {{}} has not settled after {_MOST_STEPS} steps.", step)
 
 
-def _search(objective: Objective, chart: Chart, point: Point, step: Floats) -> Point | None:
+def _search(
+    objective: Objective, chart: Chart, point: Point, step: Floats, last: bool
+) -> Point | None:
     """Shorten the step until the objective does not fall."""
     floor = point.evaluation.value - 1e-13 * abs(point.evaluation.value)
     for _ in range(25):
-        trial = visit(objective, chart, chart.clip(point.v + step))
+        trial = visit(objective, chart, chart.clip(point.v + step), last)
         if trial is not None and trial.evaluation.value >= floor:
             return trial
         step = 0.3 * step
@@ -160,7 +163,9 @@ def _search(objective: Objective, chart: Chart, point: Point, step: Floats) -> P
 def _last_step(chart: Chart, point: Point, step: Floats) -> Point:
     """Take a step so short that the quadratic model stands in for another pass over the data."""
     v = chart.clip(point.v + step)
-    phi, (value, gradient, hessian) = chart.point(v), point.evaluation
+    phi, (value, gradient, hessian, variability) = chart.point(v), point.evaluation
     change = phi - point.phi
-    reached = Evaluation(value + gradient @ change / 2, gradient + hessian @ change, hessian)
+    reached = Evaluation(
+        value + float(gradient @ change) / 2, gradient + hessian @ change, hessian, variability
+    )
     return point._replace(v=v, phi=phi, evaluation=reached)

@@ -25,6 +25,8 @@ class Solution:
     sensitivity: Floats
     #: -1 or 1, by position, for each parameter on the lower or upper end of its range.
     sides: dict[int, int]
+    #: The sandwich's J, if the objective found it along the way.
+    variability: Floats | None = None
 
     @cached_property
     def free(self) -> Floats:
@@ -79,9 +81,9 @@ def maximize(
     if best is None:
         where = chart.space.named(chart.point(places[0]))
         raise FitError(f"The objective is not finite at the start, {where}.", where)
-    value, gradient, hessian = best.evaluation
+    value, gradient, hessian, variability = best.evaluation
     sides = chart.sides(best.v) if chart.has_box else {}
-    return Solution(chart, best.phi, float(value), gradient, -hessian, sides)
+    return Solution(chart, best.phi, float(value), gradient, -hessian, sides, variability)
 
 
 def _rough_maxima(pilot: Objective, chart: Chart, places: list[Floats]) -> list[Floats]:

@@ -51,7 +51,9 @@ class Sandwich(Estimator):
 
     def _estimate(self, problem: Problem, at: Solution, replicator: Replicator) -> Variance:
         dependence = problem.dependence
-        variability = dependence.variability(problem.objective, at.phi)
+        variability = at.variability
+        if variability is None:
+            variability = dependence.variability(problem.objective, at.phi)
         if dependence.copies is not None or is_definite(at.free.T @ variability @ at.free):
             return Variance("sandwich", dependence.sandwich, variability, self)
         try:

@@ -14,6 +14,8 @@ class Evaluation(NamedTuple):
     value: float
     gradient: Floats
     hessian: Floats
+    #: The sandwich's J, if it was found in the same pass.
+    variability: Floats | None = None
 
 
 class Objective(ABC):
@@ -33,6 +35,10 @@ class Objective(ABC):
     @abstractmethod
     def reweighted(self, factors: Floats) -> "Objective":
         """Return the sum with each unit's terms multiplied by its factor."""
+
+    def evaluate_last(self, phi: Floats) -> Evaluation:
+        """As `evaluate`, where the solver expects to stop, so that J may share the pass."""
+        return self.evaluate(phi)
 
     def value(self, phi: Floats) -> float:
         """Return the sum alone."""

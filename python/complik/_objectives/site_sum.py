@@ -10,8 +10,9 @@ from complik._native import core
 from complik._objectives.base import Evaluation, LocalObjective
 from complik._structure.layouts import Grid, Layout, cell_count
 
-#: A pilot sums about this many cells, or a thirteenth of them if that is more.
+#: A pilot sums about this many cells, or a nineteenth of them if that is more.
 _PILOT_CELLS = 50_000
+_VALUE, _DERIVATIVES, _VARIABILITY = range(3)
 
 
 @dataclass(frozen=True)
@@ -31,23 +32,31 @@ class SiteSum(LocalObjective):
     def _kernel(self) -> "type[core._AutoModel]":
         return getattr(core, self.model)
 
-    def _sums(self, phi: Floats, derivatives: bool) -> tuple[Evaluation, float]:
-        value, gradient, hessian, count = self._kernel.evaluate(self, phi, derivatives, self.stride)
+    def _sums(self, phi: Floats, detail: int) -> tuple[Evaluation, float]:
+        (value, gradient, hessian, count), products = self._kernel.evaluate(
+            self, phi, detail, self.stride
+        )
         # The kernel sees the scaled response, whose density differs by this factor.
         value -= count * math.log(self.response.scale)
-        return Evaluation(value, gradient, hessian), count
+        return Evaluation(
+            value, gradient, hessian, products if detail == _VARIABILITY else None
+        ), count
 
     def evaluate(self, phi: Floats) -> Evaluation:
         """Return the sum and its derivatives."""
-        return self._sums(phi, True)[0]
+        return self._sums(phi, _DERIVATIVES)[0]
+
+    def evaluate_last(self, phi: Floats) -> Evaluation:
+        """Return the sum, its derivatives and the local variability."""
+        return self._sums(phi, _VARIABILITY)[0]
 
     def value(self, phi: Floats) -> float:
         """Return the sum alone."""
-        return self._sums(phi, False)[0].value
+        return self._sums(phi, _VALUE)[0].value
 
     def count_terms(self, phi: Floats) -> int:
         """Return the number of sites that no missing value drops."""
-        return round(self._sums(phi, False)[1])
+        return round(self._sums(phi, _VALUE)[1])
 
     def unit_scores(self, phi: Floats) -> Floats:
         """Return each cell's gradient."""
@@ -59,15 +68,15 @@ class SiteSum(LocalObjective):
 
     def local_variability(self, phi: Floats) -> Floats:
         """Return the sum of products of each score with its own and its neighbours'."""
-        return self._kernel.local_variability(self, phi)
+        return self._kernel.evaluate(self, phi, _VARIABILITY, 1)[1]
 
     def predictors(self, phi: Floats) -> Floats:
-        """Return each cell's predictor given its neighbours, or NaN if that needs a missing value."""
+        """Return each cell's predictor given its neighbours, or NaN if it is unknown."""
         return self._kernel.predictors(self, phi)
 
     def pilot(self) -> "SiteSum | None":
         """Return the sum over a regular sample of a large grid's tiles."""
-        stride = min(cell_count(self.layout) // _PILOT_CELLS, 13)
+        stride = min(cell_count(self.layout) // _PILOT_CELLS, 19)
         if stride < 4 or self.stride > 1 or not isinstance(self.layout, Grid):
             return None
         return replace(self, stride=stride)

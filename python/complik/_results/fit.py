@@ -11,7 +11,7 @@ import pandas as pd
 from complik._common import Floats, InputError, check_choice, check_level, listed, progress
 from complik._inference.estimate import Estimate
 from complik._inference.hypotheses import Hypothesis, TestResult
-from complik._inference.intervals import Profile, wald_interval
+from complik._inference.intervals import Profile, interval, needs_profile
 from complik._inference.laws import chi_square_tail, critical_value
 from complik._parameters.constraints import Constraints, Null
 from complik._results.plots import draw_profile
@@ -131,7 +131,7 @@ class Fit(Generic[ModelType]):
         return -2 * self.loglik + penalty * self._estimate.effective_parameters
 
     def conf_int(
-        self, level: float = 0.95, method: str = "wald", names: str | Sequence[str] | None = None
+        self, level: float = 0.95, method: str = "auto", names: str | Sequence[str] | None = None
     ) -> pd.DataFrame:
         """Return confidence intervals.
 
@@ -139,10 +139,12 @@ class Fit(Generic[ModelType]):
         ----------
         level : float
             The coverage, between 0 and 1.
-        method : {"wald", "profile"}
+        method : {"auto", "wald", "profile"}
             Wald intervals of bounded parameters are formed on a log or logit scale; after an
             explicit ``cov="sandwich"`` they are the plain estimate ± z · error wherever that fits
-            the range. Profile intervals invert the adjusted ratio test.
+            the range. Profile intervals invert the adjusted ratio test. ``"auto"`` is ``"wald"``,
+            except in a model that can have several maxima: there, a loosely determined
+            coefficient's interval is widened to hold its profile interval.
         names : str or list of str, optional
             The parameters wanted. The default is all.
 
@@ -152,15 +154,12 @@ class Fit(Generic[ModelType]):
             The columns ``lower`` and ``upper``.
         """
         check_level(level)
-        check_choice("method", method, ("wald", "profile"))
+        check_choice("method", method, ("auto", "wald", "profile"))
         wanted = (
             self._space.names if names is None else [names] if isinstance(names, str) else names
         )
-        estimate = self._estimate
         limits = [
-            Profile(estimate, i).interval(level)
-            if method == "profile" and estimate.errors[i] > 0
-            else wald_interval(estimate, i, level, self._plain_intervals)
+            interval(self._estimate, i, level, method, self._plain_intervals)
             for i in progress(map(self._space.index, wanted), "Intervals", len(wanted))
         ]
         return pd.DataFrame(limits, list(wanted), ["lower", "upper"])
@@ -193,7 +192,7 @@ class Fit(Generic[ModelType]):
         Parameters
         ----------
         level : float
-            The coverage of the Wald intervals.
+            The coverage of the intervals.
 
         Returns
         -------
@@ -213,7 +212,7 @@ class Fit(Generic[ModelType]):
         Parameters
         ----------
         level : float
-            The coverage of the Wald intervals.
+            The coverage of the intervals.
 
         Returns
         -------
@@ -229,6 +228,14 @@ class Fit(Generic[ModelType]):
             facts.append(("CLIC, CLBIC", f"{self.clic:,.2f}, {self.clbic:,.2f}"))
             facts.append(("Standard errors", variance.description + reference))
         notes = self.model._notes(solution.phi)
+        if variance is not None and not self._plain_intervals:
+            names = self._space.names
+            if loose := [name for i, name in enumerate(names) if needs_profile(self._estimate, i)]:
+                notes.append(
+                    f"The objective may be far from quadratic in {listed(loose)}. There the interval "
+                    "also covers the profile interval, and test(..., method='lr') is safer than "
+                    "the p-value shown."
+                )
         if self.at_boundary:
             notes.append(
                 f"The estimate of {listed(self.at_boundary)} is on the edge of its range, "

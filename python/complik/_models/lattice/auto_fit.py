@@ -12,11 +12,13 @@ from complik._results.plots import draw_map
 from complik._structure.layouts import Graph
 
 if TYPE_CHECKING:
-    pass
+    from complik._models.lattice.auto_model import AutoModel
 
 
 class AutoFit(Fit["AutoModel"]):
     """A fitted `AutoLogistic` or `AutoNormal`."""
+
+    model: "AutoModel"
 
     def predict(
         self, new_data: Any = None, kind: str | None = None, sweeps: int = 1000, seed: Seed = 0

@@ -141,13 +141,13 @@ class AutoLogistic(AutoModel):
     def _starts(self) -> list[Floats]:
         if self._form != "centered":
             return [self._start]
-        # Strong dependence can explain the data with Xβ either low or high: try both.
+        # Strong dependence can explain the data with Xβ low, high or between the two: try each.
         starts = [self._start]
-        for level in (-2.0, 2.0):
+        for level in (-2.0, 0.0, 2.0):
             starts.append(
                 np.append(level * self._constant, np.zeros(self._sites.layout.directions))
             )
-            starts[-1][self._dependence] = 5 / self._sites.layout.degrees.sum()
+            starts[-1][self._dependence] = 6 / self._sites.layout.degrees.sum()
         return starts
 
     def _sampler(self, mean: Floats, phi: Floats, rng: np.random.Generator) -> BinaryField:

@@ -1,0 +1,1 @@
+"""Plain Python mirrors of the native loops, for the tests and the benchmarks."""
