@@ -41,9 +41,7 @@ def covered(build: Callable, theta: list[float], seed: int) -> NDArray | None:
 
 
 def main(draws: int) -> None:
-    print(
-        "| model | dependence | intercept | slope | dependence | sigma2 | naive, dependence | failed |"
-    )
+    print("| model | strength | intercept | slope | dependence | sigma2 | naive | failed |")
     print("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
     with ProcessPoolExecutor() as executor:
         for name, build, theta in STUDIES:
@@ -51,9 +49,8 @@ def main(draws: int) -> None:
             fitted = [run for run in runs if run is not None]
             default, naive = 100 * np.mean(fitted, axis=0)
             cells = [f"{share:.1f}" for share in default] + [""] * (4 - len(default))
-            print(
-                f"| {name} | {theta[2]} | {' | '.join(cells)} | {naive[2]:.1f} | {draws - len(fitted)} |"
-            )
+            row = [name, theta[2], *cells, f"{naive[2]:.1f}", draws - len(fitted)]
+            print(f"| {' | '.join(map(str, row))} |")
     print(f"\nMonte Carlo error: {100 * np.sqrt(0.95 * 0.05 / draws):.1f} points.")
 
 

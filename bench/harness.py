@@ -68,7 +68,8 @@ def race(task: str, contenders: dict[str, Callable[[], Any]], rounds: int = 3) -
         result, gap = result.result if isinstance(result, Timed) else result, ""
         if name != ours and result is not None:
             expected = np.ravel(first[ours][0])[: np.size(result)]
-            gap = f"{(np.abs(np.ravel(result) - expected) / np.maximum(np.abs(expected), 1)).max():.0e}"
+            gaps = np.abs(np.ravel(result) - expected) / np.maximum(np.abs(expected), 1)
+            gap = f"{gaps.max():.0e}"
         ratio = f"{best[name] / best[ours]:,.1f}×"
         cells = [task if name == ours else "", name, _duration(best[name]), ratio, memory, gap]
         print(f"| {' | '.join(cells)} |", flush=True)

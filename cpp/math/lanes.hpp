@@ -138,7 +138,11 @@ COMPLIK_INLINE Eigen::Array<double, kLanes, 1> array(const Lanes& x) {
   return values;
 }
 
-COMPLIK_INLINE double sum(const Lanes& x) { return array(x).sum(); }
+COMPLIK_INLINE double sum(const Lanes& x) {
+  Packet total = x.part[0];
+  for (int i = 1; i < kPackets; ++i) total = packet::padd(total, x.part[i]);
+  return packet::predux(total);
+}
 
 /// Calls `body` with each of 0, ..., Count - 1 as a compile-time constant.
 template <int Count, class Body>

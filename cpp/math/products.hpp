@@ -20,6 +20,26 @@ inline double dot(const double* a, const double* b, Index count) {
   return sum(total);
 }
 
+/// Adds aᵀb to `total`, for one column b. Three columns of `a` share each load of b.
+inline void add_dots(const Columns& a, const double* b, double* total) {
+  const Index rows = a.rows(), stride = a.outerStride();
+  const auto group = [&]<int Width>(std::integral_constant<int, Width>, Index first) {
+    const double* columns = a.data() + first * stride;
+    std::array<Lanes, Width> sums;
+    sums.fill(0.0);
+    for (Index i = 0; i < rows; i += kLanes) {
+      const Lanes shared = Lanes::load(b + i);
+      unroll<Width>(
+          [&](auto k) { sums[k] = fma(Lanes::load(columns + k * stride + i), shared, sums[k]); });
+    }
+    unroll<Width>([&](auto k) { total[first + k] += sum(sums[k]); });
+  };
+  Index j = 0;
+  for (; j + 3 <= a.cols(); j += 3) group(std::integral_constant<int, 3>{}, j);
+  if (a.cols() - j == 2) group(std::integral_constant<int, 2>{}, j);
+  if (a.cols() - j == 1) group(std::integral_constant<int, 1>{}, j);
+}
+
 /// Sets row i of `out` to row i of `rows` times `factors[i]`.
 inline void scale_rows(const double* factors, const Columns& rows, Eigen::Ref<Matrix> out) {
   for (Index j = 0, count = rows.rows(); j < rows.cols(); ++j) {
@@ -40,9 +60,7 @@ inline void add_lower_products(const Columns& a, const Columns& b, Eigen::Ref<Ma
     return;
   }
   for (Index j = 0; j < b.cols(); ++j) {
-    for (Index i = j; i < a.cols(); ++i) {
-      total(i, j) += dot(a.col(i).data(), b.col(j).data(), a.rows());
-    }
+    add_dots(a.rightCols(a.cols() - j), b.col(j).data(), &total(j, j));
   }
 }
 

@@ -12,10 +12,8 @@
 //   sum_adjacent(field, cells, out)      over all directions, ignoring the weights
 #pragma once
 
-#include <memory>
-
 #include "drivers/column.hpp"
-#include "math/products.hpp"
+#include "math/scratch.hpp"
 
 namespace complik {
 
@@ -27,15 +25,15 @@ class Fields {
   /// Loops run in whole lanes, so each field has room to spare at its end.
   void reserve(Index cells, Index count) {
     const Index rows = padded(cells) + kLanes;
-    if (values_.rows() < rows || values_.cols() < count) values_.setZero(rows, count);
+    if (values_.rows() < rows || values_.cols() < count) values_ = Scratch(rows, count);
   }
-  double* operator[](Index field) { return values_.col(field).data(); }
+  double* operator[](Index field) { return values_[field]; }
   auto block(Index first_field, Index count, Span cells) {
-    return values_.block(cells.begin, first_field, padded(cells.size()), count);
+    return values_.matrix().block(cells.begin, first_field, padded(cells.size()), count);
   }
 
  private:
-  Matrix values_;
+  Scratch values_;
 };
 
 /// Calls `body(i)` with the first index of each group of lanes that covers `span`.

@@ -31,7 +31,7 @@ struct Graph {
   }
 
   void mark_own(double* field) const {
-    std::fill_n(field, size(), 1.0);
+    for_each_span(0, [&](Span span) { std::fill_n(field + span.begin, span.size(), 1.0); });
     std::fill_n(field + size(), kLanes, 0.0);
   }
 

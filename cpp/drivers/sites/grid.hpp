@@ -70,8 +70,13 @@ class GridTile {
   }
 
   void mark_own(double* field) const {
-    std::fill_n(field, size() + kLanes, 0.0);
-    for_each_own_line([&](Index local, Index) { std::fill_n(field + local, extent_[2], 1.0); });
+    Index done = 0;
+    for_each_own_line([&](Index local, Index) {
+      std::fill(field + done, field + local, 0.0);
+      for (Index i = 0; i < extent_[2]; i += kLanes) Lanes(1.0).store(field + local + i);
+      done = local + extent_[2];
+    });
+    std::fill(field + done, field + size() + kLanes, 0.0);
   }
 
   void store(const double* field, double* out) const {

@@ -269,15 +269,15 @@ class SiteLoop {
     const Index rows = padded(cells.size());
     block.slope.head(rows).array() *= fields_.block(kOwn, 1, cells).col(0).array();
     const double* slope = block.slope.data();
+    const auto design = block.design.topRows(rows);
+    add_dots(design, slope, sums.gradient.data());
     for (Index j = 0; j < q_; ++j) {
-      const double* column = block.design.col(j).data();
-      sums.gradient[j] += dot(slope, column, rows);
-      if (Model::kHasScale) sums.hessian(q_, j) += dot(block.mixed.data(), column, rows);
+      if (Model::kHasScale)
+        sums.hessian(q_, j) += dot(block.mixed.data(), design.col(j).data(), rows);
       for (Index k = 0; kCentreMoves && j < p_ && k < directions_; ++k) {
         sums.hessian(p_ + k, j) -= dot(slope, block.pull.col(k * p_ + j).data(), rows);
       }
     }
-    const auto design = block.design.topRows(rows);
     scale_rows(block.curvature.data(), design, block.product.topRows(rows));
     add_lower_products(design, block.product.topRows(rows), sums.hessian.topLeftCorner(q_, q_));
   }

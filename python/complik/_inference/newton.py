@@ -98,7 +98,22 @@ def _ascent_in_box(chart: Chart, point: Point) -> tuple[Floats, Floats | None, b
         held |= leaving
 
 
-def climb(objective: Objective, chart: Chart, start: Point, tolerance: float = 1e-7) -> Point:
+def _third_order(pilot: Objective, chart: Chart, point: Point, step: Floats) -> Floats:
+    """Correct a Newton step for the curvature's change along it, as measured on the pilot."""
+    here, there = visit(pilot, chart, point.v), visit(pilot, chart, point.v + step)
+    if here is None or there is None or not is_definite(here.curvature):
+        return step
+    correction = np.linalg.solve(here.curvature, there.gradient - here.gradient) + step
+    return step + correction if np.abs(correction).max() < 0.1 * np.abs(step).max() else step
+
+
+def climb(
+    objective: Objective,
+    chart: Chart,
+    start: Point,
+    tolerance: float = 1e-7,
+    pilot: Objective | None = None,
+) -> Point:
     """Climb to a maximum, to within `tolerance` in the coordinates, or raise `Stuck`."""
     point, radius, stalls, was_curved = start, 4.0, 0, False
     unit = objective.term_weight
@@ -137,8 +152,10 @@ def climb(objective: Objective, chart: Chart, start: Point, tolerance: float = 1
         length = float(np.abs(step).max())
         if length > radius:
             step, radius = step * (radius / length), 3 * radius
-        # Convergence is quadratic, so the next step will be about the square of this one.
-        better = _search(objective, chart, point, step, last=size**2 < min(tolerance, 1e-6))
+        next_size = size**2 / 2  # Convergence is quadratic.
+        if pilot is not None and weakest is None and not chart.has_box and 1e-3 < size < 0.2:
+            step, next_size = _third_order(pilot, chart, point, step), next_size / 100
+        better = _search(objective, chart, point, step, last=next_size < min(tolerance, 1e-5))
         if better is None and weakest is None and gain < 1e-6 * unit and size < 1e-4:
             return point  # Rounding hides whatever gain is left.
         if better is None:

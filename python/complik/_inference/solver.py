@@ -61,9 +61,13 @@ def maximize(
 ) -> Solution:
     """Climb from each start and keep the highest maximum, or raise `FitError`."""
     places = [chart.locate(phi) for phi in starts]
+    pilot = objective.pilot()
+    # The last step is taken, but H and J stay as they were before it. On large data, where each
+    # pass counts, they may thus be off in their sixth digit.
+    tolerance = 1e-7 if pilot is None else 4e-6
     if optimizer is not None and chart.size:
         places = [_by_scipy(objective, chart, v, optimizer) for v in places]
-    elif (pilot := objective.pilot()) is not None:
+    elif pilot is not None:
         places = _rough_maxima(pilot, chart, places)
     best: Point | None = None
     worst: Stuck | None = None
@@ -71,7 +75,7 @@ def maximize(
         if (start := visit(objective, chart, v)) is None:
             continue
         try:
-            point = climb(objective, chart, start)
+            point = climb(objective, chart, start, tolerance, pilot)
             best = point if best is None or point.evaluation.value > best.evaluation.value else best
         except Stuck as stuck:
             worst = stuck if worst is None or stuck.value > worst.value else worst
@@ -92,7 +96,7 @@ def _rough_maxima(pilot: Objective, chart: Chart, places: list[Floats]) -> list[
     for v in places:
         if (start := visit(pilot, chart, v)) is not None:
             with suppress(Stuck):
-                v = climb(pilot, chart, start, tolerance=1e-2).v
+                v = climb(pilot, chart, start, tolerance=3e-2).v
         if not any(np.abs(v - other).max(initial=0) < 0.02 for other in found):
             found.append(v)
     return found

@@ -232,9 +232,9 @@ class Fit(Generic[ModelType]):
             names = self._space.names
             if loose := [name for i, name in enumerate(names) if needs_profile(self._estimate, i)]:
                 notes.append(
-                    f"The objective may be far from quadratic in {listed(loose)}. There the interval "
-                    "also covers the profile interval, and test(..., method='lr') is safer than "
-                    "the p-value shown."
+                    f"The objective may be far from quadratic in {listed(loose)}. There the "
+                    "interval also covers the profile interval, and test(..., method='lr') is "
+                    "safer than the p-value shown."
                 )
         if self.at_boundary:
             notes.append(
