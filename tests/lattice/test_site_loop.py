@@ -109,7 +109,6 @@ def test_large_binary_raster_without_covariates(form, shape, order, boundary, di
 
 @pytest.mark.parametrize("form", FORMS)
 def test_large_lattice_equals_its_graph(form):
-    # The lattice is large enough to start from a sample of its tiles.
     rng, shape = np.random.default_rng(5), (450, 460)
     X = np.column_stack([np.ones(450 * 460), rng.normal(size=450 * 460)])
     blank = build(form, "from_arrays", np.zeros(len(X)), X, neighbors=cl.Lattice(shape))
@@ -119,6 +118,19 @@ def test_large_lattice_equals_its_graph(form):
         build(form, "from_arrays", y, X, neighbors=cl.Lattice(shape)).fit(),
         build(form, "from_arrays", y, X, neighbors=sparse.kronsum(*chains)).fit(),
     )
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_fit_through_a_pilot_has_the_stated_accuracy(form):
+    rng, shape = np.random.default_rng(7), (720, 730)
+    x = {"x": rng.normal(size=shape)}
+    blank = build(form, "from_raster", np.zeros(shape), x)
+    y = blank.simulate([-0.5, 0.5, 0.2, 1][: len(blank.param_names)], seed=1)
+    fit = build(form, "from_raster", y, x).fit()
+    hessian = fit.model.hessian(fit.params)
+    assert np.abs(np.linalg.solve(hessian, fit.model.score(fit.params))).max() < 1e-9
+    assert fit.loglik == pytest.approx(fit.model.loglik(fit.params), rel=1e-12)
+    assert_allclose(np.diag(fit.sensitivity), -np.diag(hessian), rtol=2e-5)
 
 
 def test_sparse_outline_equals_its_graph():

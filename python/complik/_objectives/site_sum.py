@@ -77,6 +77,6 @@ class SiteSum(LocalObjective):
     def pilot(self) -> "SiteSum | None":
         """Return the sum over a regular sample of a large grid's tiles."""
         stride = min(cell_count(self.layout) // _PILOT_CELLS, 19)
-        if stride < 4 or self.stride > 1 or not isinstance(self.layout, Grid):
+        if stride < 10 or self.stride > 1 or not isinstance(self.layout, Grid):
             return None
         return replace(self, stride=stride)
