@@ -51,10 +51,16 @@ def _duration(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1e3 * seconds:.3g} ms"
 
 
-def race(task: str, contenders: dict[str, Callable[[], Any]], rounds: int = 3) -> None:
+def race(
+    task: str,
+    contenders: dict[str, Callable[[], Any]],
+    rounds: int = 3,
+    compared: Callable[[Any], Any] = np.ravel,
+) -> None:
     """Print each contender's best time, over rounds in which they take turns.
 
     The first contender is complik. Each returns numbers to compare with complik's, or None.
+    `compared` turns those into vectors, outside the timing.
     """
     first = {name: _first_run(run) for name, run in contenders.items()}
     best = {n: r.seconds if isinstance(r, Timed) else t for n, (r, t, _) in first.items()}
@@ -67,8 +73,8 @@ def race(task: str, contenders: dict[str, Callable[[], Any]], rounds: int = 3) -
         memory = "" if isinstance(result, Timed) else f"{megabytes:.0f} MB"
         result, gap = result.result if isinstance(result, Timed) else result, ""
         if name != ours and result is not None:
-            expected = np.ravel(first[ours][0])[: np.size(result)]
-            gaps = np.abs(np.ravel(result) - expected) / np.maximum(np.abs(expected), 1)
+            expected = compared(first[ours][0])[: np.size(result)]
+            gaps = np.abs(compared(result) - expected) / np.maximum(np.abs(expected), 1)
             gap = f"{gaps.max():.0e}"
         ratio = f"{best[name] / best[ours]:,.1f}×"
         cells = [task if name == ours else "", name, _duration(best[name]), ratio, memory, gap]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 import complik as cl
+from tests.pairs.models import ExchangeableNormal, ExchangeableProbit
 
 
 def with_simulated_y(data, model, theta, rng):
@@ -52,7 +53,73 @@ def on_ring(data):
     return cl.AutoLogistic("y ~ x", data, neighbors=nx.cycle_graph(len(data)))
 
 
+def matrix(large, rng):
+    rows = 30_000 if large else 120
+    table = pd.DataFrame(np.zeros((rows, 5)), columns=list("abcde")).mask(
+        rng.random((rows, 5)) < 0.1
+    )
+    return table.assign(x=0.0, w=rng.uniform(0.5, 2, rows))
+
+
+def exchangeable(model, **options):
+    return lambda data: model.from_arrays(data[list("abcde")], weights=data.w, **options)
+
+
+def with_simulated_matrix(data, model, theta, rng):
+    return data.assign(**model.simulate(theta, rng))
+
+
+def clusters(large, rng):
+    sizes = rng.integers(1, 7, 20_000 if large else 100)
+    group = np.repeat(np.arange(len(sizes)), sizes)
+    return pd.DataFrame({"g": group, "x": rng.normal(size=len(group)), "y": 0})
+
+
+def regression(model, **options):
+    return lambda data: model("y ~ x", data, groups="g", **options)
+
+
+def custom(data):
+    return cl.CustomLikelihood(
+        poisson_logdensity, data, {"level": 0, "x": 0}, "g", simulate=poisson_simulate
+    )
+
+
+def poisson_logdensity(theta, data):
+    eta = theta["level"] + theta["x"] * data["x"].to_numpy()
+    return data["y"].to_numpy() * eta - np.exp(eta)
+
+
+def poisson_simulate(theta, data, rng):
+    return data.assign(y=rng.poisson(np.exp(theta[0] + theta[1] * data["x"])))
+
+
 CASES = [
+    *(
+        Case(
+            f"{model.__name__} {pairs}",
+            matrix,
+            exchangeable(model, pairs=pairs),
+            [0.4],
+            with_simulated_matrix,
+        )
+        for model in (cl.SymmetricNormal, cl.DichotomizedNormal)
+        for pairs in ("all", cl.Lags(2))
+    ),
+    Case("normal pairs", clusters, regression(ExchangeableNormal, a=0.1), [1, 0.5, 0.4, 2]),
+    Case(
+        "probit pairs",
+        clusters,
+        regression(ExchangeableProbit, component="conditional"),
+        [0.2, 0.5, 0.4],
+    ),
+    Case(
+        "custom",
+        clusters,
+        custom,
+        [0.5, 0.3],
+        lambda data, model, theta, rng: model.simulate(theta, rng),
+    ),
     Case("traditional", sites, auto_logistic("traditional"), [-1, 0.5, 0.5]),
     Case("centered", sites, auto_logistic("centered", boundary="torus"), [-0.4, 0.5, 0.5]),
     Case("symmetric", sites, auto_logistic("symmetric", order=2), [-0.2, 0.5, 0.3]),

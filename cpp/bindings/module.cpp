@@ -11,6 +11,8 @@ namespace complik {
 void bind_survey(py::module_& module);
 void bind_site_sums(py::module_& module);
 void bind_neighborhoods(py::module_& module);
+void bind_pair_sums(py::module_& module);
+void bind_special_functions(py::module_& module);
 
 /// Lets Python handle Ctrl-C. Taking the GIL can mean a wait, so this is done only now and then.
 static void poll_signals() {
@@ -32,4 +34,6 @@ PYBIND11_MODULE(COMPLIK_MODULE, module) {
   bind_survey(module);
   bind_site_sums(module);
   bind_neighborhoods(module);
+  bind_pair_sums(module);
+  bind_special_functions(module);
 }

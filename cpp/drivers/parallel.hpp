@@ -96,6 +96,12 @@ void for_each_part(Span whole, Index length, Body&& body) {
   }
 }
 
+/// Calls `body(i)` with the first index of each group of lanes that covers `span`.
+template <class Body>
+COMPLIK_FLATTEN void for_each_lanes(Span span, const Body body) {
+  for (Index i = span.begin; i < span.end; i += kLanes) body(i);
+}
+
 /// Rows in a span that one thread handles at a time, and spans that are worth a thread.
 inline constexpr Index kSpanRows = 4096;
 inline constexpr Index kSpanGrain = 4;

@@ -111,6 +111,13 @@ COMPLIK_INLINE auto operator*(const Jet<A, CurvedA>& a, const Jet<B, CurvedB>& b
                                         }});
 }
 
+template <unsigned A, bool CurvedA, unsigned B, bool CurvedB>
+COMPLIK_INLINE auto select(const Mask& mask, const Jet<A, CurvedA>& a, const Jet<B, CurvedB>& b) {
+  return Jet < A | B, CurvedA || CurvedB > ::from(select(mask, a.value, b.value), [&](auto... i) {
+                                   return select(mask, a.d(i...), b.d(i...));
+                                 });
+}
+
 /// The chain rule. `outer` holds a function's derivatives in its arguments, numbered from 0.
 template <unsigned Arguments, unsigned... Variables, bool... Curved>
 COMPLIK_INLINE auto compose(const Jet<Arguments>& outer, const Jet<Variables, Curved>&... inner) {

@@ -14,10 +14,13 @@
 #if defined(_MSC_VER)
 #define COMPLIK_INLINE __forceinline
 #define COMPLIK_FLATTEN
+#define COMPLIK_OUTLINE inline __declspec(noinline)
 #else
 #define COMPLIK_INLINE inline __attribute__((always_inline))
 /// Marks a loop whose callees must all be inlined, so that unused derivatives are never computed.
 #define COMPLIK_FLATTEN __attribute__((flatten))
+/// Marks a long function, which would only slow the build if it were copied into each caller.
+#define COMPLIK_OUTLINE inline __attribute__((noinline, flatten))
 #endif
 
 namespace complik {

@@ -3,14 +3,21 @@
 from importlib.metadata import version
 
 from complik._common import FitError, InputError
+from complik._data.special import log_bivariate_normal_cdf
 from complik._inference.hypotheses import TestResult
 from complik._inference.variance import Bootstrap, Simulated, Window
+from complik._models.custom import CustomLikelihood
+from complik._models.efficiency import efficiency
+from complik._models.exchangeable.dichotomized_normal import DichotomizedNormal
+from complik._models.exchangeable.symmetric_normal import SymmetricNormal
 from complik._models.lattice.auto_logistic import AutoLogistic
 from complik._models.lattice.auto_normal import AutoNormal
 from complik._native import get_num_threads, set_num_threads
+from complik._results.comparison import compare
 from complik._results.fit import Fit
 from complik._results.summary import Summary
 from complik._structure.lattice import Lattice
+from complik._structure.pairs import Lags, Pairs
 
 __version__ = version("complik")
 
@@ -18,14 +25,22 @@ __all__ = [
     "AutoLogistic",
     "AutoNormal",
     "Bootstrap",
+    "CustomLikelihood",
+    "DichotomizedNormal",
     "Fit",
     "FitError",
     "InputError",
+    "Lags",
     "Lattice",
+    "Pairs",
     "Simulated",
     "Summary",
+    "SymmetricNormal",
     "TestResult",
     "Window",
+    "compare",
+    "efficiency",
     "get_num_threads",
+    "log_bivariate_normal_cdf",
     "set_num_threads",
 ]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from scipy.ndimage import gaussian_filter
 from scipy.optimize import minimize
 
 import complik as cl
@@ -55,6 +56,17 @@ def test_centered_form_finds_the_highest_of_its_maxima(seed):
     best = min(minimize(cost, [level, 1.4]).fun for level in np.linspace(-4, 4, 17))
     fit = cl.AutoLogistic.from_arrays(y, neighbors=cl.Lattice(shape), form="centered").fit()
     assert fit.loglik == pytest.approx(-best, rel=1e-8)
+
+
+def test_centered_form_finds_a_steep_covariate_effect():
+    # Starts with a flat Xβ end at a lower maximum, where the covariate has no effect.
+    smooth = gaussian_filter(np.random.default_rng(3).normal(size=(30, 30)), 5)
+    x, truth = {"x": (smooth - smooth.mean()) / smooth.std()}, [-1, 1.5, 1.6]
+    blank = cl.AutoLogistic.from_raster(np.zeros((30, 30)), x, form="centered")
+    for seed in range(5):
+        model = cl.AutoLogistic.from_raster(blank.simulate(truth, seed), x, form="centered")
+        from_truth = minimize(lambda theta, model=model: -model.loglik(theta), truth)
+        assert model.fit(cov=None).loglik >= -from_truth.fun - 1e-8
 
 
 def test_default_interval_of_a_loose_centered_intercept_holds_the_profile_interval():

@@ -2,6 +2,7 @@
 
 import math
 
+import dask.array
 import libpysal
 import networkx as nx
 import numpy as np
@@ -126,6 +127,7 @@ def test_nodata_in_a_covariate_is_missing_unless_it_is_an_ordinary_value():
     assert cl.AutoLogistic.from_raster(Y, {"x": x}, nodata=-9999).n_dropped == 1
     height = np.arange(210).reshape(SHAPE) + 200
     assert cl.AutoLogistic.from_raster(Y, {"height": height}, nodata=255).n_dropped == 0
+    assert cl.AutoNormal.from_raster(X, {"flag": Y == 1}, nodata=0).n_dropped == 0
 
 
 def test_xarray_covariates_are_aligned_by_label():
@@ -217,6 +219,28 @@ def test_new_data_use_the_fitted_transforms_and_levels():
         fit.predict(new.assign(soil="peat"))
 
 
+def test_new_rows_find_their_sites_and_keep_their_order():
+    fit = fit_of(DATA, neighbors=cl.Lattice.at("row", "col"))
+    shuffled = DATA.sample(frac=1, random_state=0)
+    expected = fit.predict().to_numpy()[shuffled.index]
+    for new in (shuffled.reset_index(drop=True), pl.from_pandas(shuffled), shuffled[["x", "soil"]]):
+        assert_allclose(fit.predict(new, "conditional"), expected)
+    with pytest.raises(cl.InputError, match="fitted sites"):
+        fit.predict(DATA.assign(row=DATA.row + 1))
+
+
+def test_labelled_arrays_are_aligned():
+    shuffled = DATA[["x"]].sample(frac=1, random_state=0)
+    fit = cl.AutoLogistic.from_arrays(DATA.y, shuffled, neighbors=LATTICE).fit()
+    assert_same_fit(fit, fit_of(DATA, "y ~ 0 + x"))
+
+
+def test_a_dask_array_keeps_its_mask():
+    masked = np.ma.masked_array(np.where(X > 1, 255, Y), X > 1)
+    lazy = cl.AutoLogistic.from_raster(dask.array.from_array(masked, chunks=5))
+    assert_same_fit(lazy.fit(), cl.AutoLogistic.from_raster(masked).fit())
+
+
 W = adjacency(SHAPE)
 
 
@@ -237,6 +261,10 @@ W = adjacency(SHAPE)
         (lambda: fit_of(DATA, "x"), "response ~ terms"),
         (lambda: fit_of(DATA.assign(dependence=DATA.x), "y ~ dependence"), "Rename"),
         (lambda: fit_of(DATA.assign(C=DATA.x), "y ~ C + C(soil)"), "'C' has the name"),
+        (lambda: fit_of(DATA.assign(x=["n/a", *DATA.x[1:].astype(str)])), "as text.*'n/a'"),
+        (lambda: fit_of(DATA, "y ~ x - offset(col)"), r"offset\(-x\)"),
+        (lambda: cl.AutoLogistic.from_raster(Y, X), "map names"),
+        (lambda: cl.AutoLogistic.from_raster(Y, {"soil": Y.astype(str)}), "real numbers"),
         (lambda: fit_of(DATA[1:]), "Lattice.at"),
         (lambda: cl.AutoLogistic.from_arrays(Y.T, neighbors=LATTICE), "shape"),
         (lambda: fit_of(DATA, neighbors=W / W.sum(axis=1)[:, None]), r"W \+ W.T"),

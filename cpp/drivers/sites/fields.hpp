@@ -36,10 +36,4 @@ class Fields {
   Scratch values_;
 };
 
-/// Calls `body(i)` with the first index of each group of lanes that covers `span`.
-template <class Body>
-COMPLIK_FLATTEN void for_each_lanes(Span span, const Body body) {
-  for (Index i = span.begin; i < span.end; i += kLanes) body(i);
-}
-
 }  // namespace complik

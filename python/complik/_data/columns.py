@@ -34,6 +34,13 @@ class Column(NamedTuple):
         mask = None if self.mask is None else self.mask.reshape(shape)
         return self._replace(values=self.values.reshape(shape), mask=mask)
 
+    def take(self, rows: Array) -> "Column":
+        """Return these rows of a vector."""
+        if self.values.ndim == 0:
+            return self
+        mask = None if self.mask is None else self.mask[rows]
+        return self._replace(values=self.values[rows], mask=mask)
+
     def rescaled(self, shift: float, scale: float) -> "Column":
         """Return the stored values with this shift and scale."""
         return Column(self.values, self.mask, self.nodata, shift, scale)
@@ -60,6 +67,8 @@ ONES = Column(np.array(1.0))
 
 def as_array(values: Any, name: str) -> Array:
     """Convert any array or table to NumPy, keeping a mask."""
+    if hasattr(values, "dask"):
+        values = values.compute()  # np.asarray would lose a mask.
     try:
         return values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
     except ValueError:

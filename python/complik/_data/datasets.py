@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from complik._common import Floats, InputError, check_choice, listed
+from complik._common import Array, Floats, InputError, check_choice, listed
 from complik._data.columns import ONES, Column, Survey, as_array, as_column, survey
 from complik._data.design import Design, Standardized, standardize
 from complik._data.formulas import ModelFormula
@@ -50,7 +50,7 @@ class Dataset(ABC):
         whole = self.response.success is not None and not np.isnan(values).any()
         return self.wrap(values.astype(int) if whole else values, self.response.name)
 
-    def vector(self, argument: Any, name: str) -> pd.Series:
+    def vector(self, argument: Any, name: str, identifies: bool = False) -> pd.Series:
         """Read an argument that is a column's name or has one value for each row."""
         index = pd.RangeIndex(self.size) if self.index is None else self.index
         return read_vector(argument, name, self.table, index)
@@ -89,9 +89,14 @@ class NewRows:
 
     def __init__(self, shape: tuple[int, ...], index: pd.Index | None) -> None:
         self.shape, self.index = shape, index
+        #: False if the rows are known to be other sites than the fitted ones.
+        self.are_fitted = True
+        #: Each row's place in the design, if that was reordered.
+        self.order: Array | None = None
 
     def wrap(self, values: Floats, name: str) -> Any:
         """Return one value for each row, labelled if the rows are."""
+        values = values if self.order is None else values[self.order]
         if self.index is None:
             return values.reshape(self.shape)
         return pd.Series(values.ravel(), self.index, name=name, copy=False)
@@ -105,19 +110,37 @@ class FormulaDataset(Dataset):
     def __init__(self, formula: str, data: Any, binary: bool) -> None:
         self.table = table = Table(data)
         self.index, self.shape = table.index, (len(table.index),)
+        self._keys: dict[Any, pd.Series] = {}
         self.formula = ModelFormula(formula, table)
         values = self.formula.vector(self.formula.response, table)
         self.response = read_response(values, self.formula.response.expr, binary)
         columns = self.formula.learn(table, values.notna().to_numpy())
         self.design = Design(self.formula.names, columns, self.formula.offset(table))
 
+    def vector(self, argument: Any, name: str, identifies: bool = False) -> pd.Series:
+        """Read a per-row argument, and remember a column that `identifies` the rows."""
+        values = super().vector(argument, name)
+        column = argument if isinstance(argument, str) else getattr(argument, "name", None)
+        if identifies and column in self.table.names and values.equals(self.table.column(column)):
+            self._keys[column] = values
+        return values
+
     def new_design(self, new_data: Any) -> tuple[Design, NewRows]:
-        """Read a table. One with the fitted rows in another order is put back in theirs."""
-        if isinstance(new_data, pd.DataFrame) and is_reordering(new_data.index, self.index):
-            new_data = new_data.reindex(self.index)
+        """Read a table. The design of the fitted rows in another order is put back in theirs."""
         table = Table(new_data)
-        design = Design(self.design.names, self.formula.encode(table), self.formula.offset(table))
-        return design, NewRows((len(table.index),), table.index)
+        columns, offset = self.formula.encode(table), self.formula.offset(table)
+        rows = NewRows((len(table.index),), table.index)
+        design = Design(self.design.names, columns, offset)
+        design.check(table.index)
+        theirs, ours = table.index, self.index
+        if self._keys and all(name in table.names for name in self._keys):
+            theirs = pd.MultiIndex.from_arrays([table.column(name) for name in self._keys])
+            ours = pd.MultiIndex.from_arrays(list(self._keys.values()))
+            rows.are_fitted = theirs.equals(ours) or is_reordering(theirs, ours)
+        if is_reordering(theirs, ours):
+            source = theirs.get_indexer(ours)
+            design, rows.order = design.take(source), np.argsort(source)
+        return design, rows
 
 
 class ArrayDataset(Dataset):
@@ -129,6 +152,7 @@ class ArrayDataset(Dataset):
         if not 1 <= len(self.shape) <= 3 or self.size == 0:
             raise InputError(f"y must hold values along one to three axes, not {self.shape}.")
         self.index = y.index if isinstance(y, pd.Series) else None
+        X, offset = _aligned(X, y), _aligned(offset, y)
         columns = [ONES] if X is None else self._split(X, self.shape)
         names = ["Intercept"] if X is None else [f"x{j}" for j in range(len(columns))]
         if offset is not None:
@@ -157,4 +181,18 @@ class ArrayDataset(Dataset):
         columns = self._split(matrix, shape, "new_data")
         if len(columns) != len(self.design.names):
             raise InputError(f"new_data needs {len(self.design.names)} columns, as X has.")
-        return Design(self.design.names, columns), NewRows(shape, None)
+        design = Design(self.design.names, columns)
+        design.check(None)
+        return design, NewRows(shape, None)
+
+
+def _aligned(values: Any, y: Any) -> Any:
+    """Put labelled rows in the order of a labelled response."""
+    if isinstance(y, pd.Series) and isinstance(values, pd.Series | pd.DataFrame):
+        return values.reindex(y.index) if is_reordering(values.index, y.index) else values
+    if hasattr(y, "dims") and hasattr(values, "dims"):
+        shared = set(y.indexes) & set(values.indexes)
+        same = all(y.indexes[axis].equals(values.indexes[axis]) for axis in shared)
+        if not same or values.dims[: y.ndim] != y.dims:
+            raise InputError("These arrays' axes or coordinates differ. from_raster aligns them.")
+    return values

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from complik._common import Floats
+from complik._common import Array, Floats
 from complik._data.columns import ONES, Column, Survey, refuse_infinity
 from complik._parameters.space import Coefficients
 
@@ -24,6 +24,11 @@ class Design(NamedTuple):
         for column, coefficient in zip(self.columns, coefficients, strict=True):
             total += coefficient * column.dense()
         return total
+
+    def take(self, rows: Array) -> "Design":
+        """Return these rows."""
+        offset = None if self.offset is None else self.offset.take(rows)
+        return Design(self.names, [column.take(rows) for column in self.columns], offset)
 
     def check(self, labels: Any) -> None:
         """Refuse infinite values."""

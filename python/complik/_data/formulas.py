@@ -1,6 +1,7 @@
 """Formulas: formulaic does the algebra, and this module the missing rows, levels and offsets."""
 
 import inspect
+import re
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
@@ -77,6 +78,8 @@ class ModelFormula:
         self._context = {"offset": _offset, **(functions or {})}
         self.specials: dict[str, list[Factor]] = {name: [] for name in self._context}
         self._terms = [term for term in parsed.rhs if not self._set_aside(term)]
+        if re.search(r"-\s*offset\(", text):
+            raise InputError("A minus removes a term. To subtract an offset, write offset(-x).")
         self._spec: ModelSpec | None = None
         self.names: list[str] = []
         #: The positions of each term's columns.
@@ -179,6 +182,9 @@ class ModelFormula:
         if not (known & usable).any():
             raise InputError("Every row has a missing value in a column that the model uses.")
         learning = variables[known & usable]
+        for factor in _factors_of(self._terms):
+            if factor.expr in learning and learning[factor.expr].dtype == object:
+                _refuse_spoiled_numbers(learning[factor.expr], factor.expr)
         matrix = self._materialize(ModelSpec(formula=SimpleFormula(self._terms)), learning)
         self._spec = matrix.model_spec
         self.names = list(self._spec.column_names)
@@ -260,3 +266,14 @@ class ModelFormula:
 
 def _plain_name(term: Term) -> str:
     return "Intercept" if term == "1" else term.factors[0].expr
+
+
+def _refuse_spoiled_numbers(values: pd.Series, name: str) -> None:
+    """One "n/a" makes a column of numbers text, and so a factor with a level for each number."""
+    levels = pd.Series(values.unique())
+    words = levels[pd.to_numeric(levels, errors="coerce").isna()]
+    if len(levels) > 20 and len(words) < len(levels) / 10:
+        among = f", among them {listed(words)}" if len(words) else ""
+        raise InputError(
+            f"{name!r} holds numbers as text{among}. Convert it, or write C({name}) for a factor."
+        )

@@ -27,28 +27,36 @@ class RasterDataset(Dataset):
         self.shape = self.response.column.values.shape
         if len(self.shape) not in (2, 3) or self.size == 0:
             raise InputError(f"A raster must have cells along 2 or 3 axes, not {self.shape}.")
-        if not hasattr(covariates or {}, "items"):
-            raise InputError("covariates must map names to rasters.")
-        layers = dict((covariates or {}).items())
+        if covariates is not None and not isinstance(covariates, Mapping):
+            raise InputError("covariates must map names to rasters, as in {'elevation': array}.")
+        layers = {str(name): raster for name, raster in (covariates or {}).items()}
+        self._codes = {name: self._code_in(name, raster) for name, raster in layers.items()}
         self.design = Design(
-            ["Intercept", *map(str, layers)],
-            [ONES, *(self._layer(*item) for item in layers.items())],
+            ["Intercept", *layers], [ONES, *(self._layer(*item) for item in layers.items())]
         )
 
     def _layer(self, name: str, raster: Any) -> Column:
+        return self._read(name, raster, self._codes[name])
+
+    def _read(self, name: str, raster: Any, nodata: float | None) -> Column:
+        code = _nodata_of(raster, None)
         if self._template is not None and hasattr(raster, "dims"):
             raster = self._aligned(name, raster)
-        nodata = _nodata_of(raster, None)
-        column = as_column(raster, name, self._nodata if nodata is None else nodata)
+        column = as_column(raster, name, nodata if code is None else code)
         if column.values.shape != self.shape:
             raise InputError(f"{name!r} has shape {column.values.shape}, but y has {self.shape}.")
-        if nodata is None and column.nodata is not None:
-            # The response's code is an ordinary value of a covariate that passes through it.
-            inside = ~np.isnan(self.response.column.dense())
-            values = column._replace(nodata=None).dense()[inside]
-            if (values < column.nodata).any() and (values > column.nodata).any():
-                return column._replace(nodata=None)
         return column
+
+    def _code_in(self, name: str, raster: Any) -> float | None:
+        """Return the response's nodata code, unless it is an ordinary value of this covariate."""
+        if not self._nodata or np.isnan(self._nodata):
+            return None
+        column, outside = self._read(name, raster, None), self.response.column.hidden()
+        assert outside is not None
+        inside = ~outside if column.mask is None else ~(outside | column.mask)
+        code = as_column(column.values, name, self._nodata).nodata
+        sides = column.values < code, column.values > code
+        return None if all(side.any(where=inside) for side in sides) else self._nodata
 
     def _aligned(self, name: str, raster: Any) -> Any:
         """Put a labelled raster's axes and coordinates in the order of the response's."""
@@ -69,10 +77,12 @@ class RasterDataset(Dataset):
     def new_design(self, new_data: Any) -> tuple[Design, "RasterDataset"]:
         """Read a mapping of the covariates' names to new rasters."""
         names = self.design.names[1:]
-        if not hasattr(new_data, "items") or any(name not in new_data for name in names):
+        if not isinstance(new_data, Mapping) or any(name not in new_data for name in names):
             raise InputError(f"new_data must map {listed(names)} to rasters.")
         layers = [self._layer(name, new_data[name]) for name in names]
-        return Design(self.design.names, [ONES, *layers]), self
+        design = Design(self.design.names, [ONES, *layers])
+        design.check(None)
+        return design, self
 
     def wrap(self, values: Floats, name: str) -> Any:
         """Return a raster, masked or labelled as the response was."""

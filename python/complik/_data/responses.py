@@ -17,6 +17,12 @@ class Response(NamedTuple):
     column: Column
     success: str | None = None
 
+    def describe(self) -> str:
+        """Return the name, and the level that counts as 1 if that is not plain."""
+        return self.name + (
+            "" if self.success in (None, "1") else f" ({self.success!r} counts as 1)"
+        )
+
 
 def read_response(values: Any, name: str, binary: bool, nodata: float | None = None) -> Response:
     """Read numbers, or if `binary` also truth values or two labels, of which the second is 1."""

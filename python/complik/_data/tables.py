@@ -56,6 +56,14 @@ def _plain_types(values: pd.Series) -> pd.Series:
     return values if values.dtype.kind in "mM" else values.astype(object)
 
 
+def is_table(data: Any) -> bool:
+    """Whether the data are a table, or a mapping of equally long vectors."""
+    if isinstance(data, Mapping):
+        shapes = {np.shape(column) for column in data.values()}
+        return len(shapes) == 1 and len(shapes.pop()) == 1
+    return isinstance(nw.from_native(data, eager_only=True, pass_through=True), nw.DataFrame)
+
+
 class Table:
     """The user's data. Columns come out as pandas Series, numbered from 0."""
 

@@ -10,7 +10,6 @@ from complik._inference.problem import Problem
 from complik._inference.solver import maximize
 from complik._objectives.base import Evaluation
 from complik._parameters.chart import Chart
-from complik._parameters.constraints import Constraints
 
 
 class _Negated:
@@ -44,10 +43,12 @@ def scipy_arguments(problem: Problem) -> dict[str, Any]:
     from scipy.optimize import Bounds
 
     space, starts, negated = problem.space, problem.starts(), _Negated(problem)
-    if len(starts) > 1:
-        # SciPy climbs from one point only, so that must be on the right hill.
+    sizes = np.linalg.svd(space.basis, compute_uv=False)
+    if len(starts) > 1 or sizes[0] > 1e3 * min(sizes[-1], 1):
+        # SciPy climbs from one point only, so that must be on the right hill. And in awkward units
+        # it stops early, far from a distant maximum.
         with suppress(FitError):
-            chart = Chart(space, Constraints.fixing(space, {}))
+            chart = Chart.whole(space)
             starts = [maximize(problem.objective, chart, starts).phi]
     arguments = {"fun": negated.fun, "jac": negated.jac, "hess": negated.hess}
     if not space.bounded:

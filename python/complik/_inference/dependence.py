@@ -9,6 +9,7 @@ from complik._common import Array, Floats, InputError
 from complik._data.columns import Column
 from complik._objectives.base import LocalObjective, Objective
 from complik._structure.layouts import Graph, Layout
+from complik._structure.units import UnitWeights
 
 
 class Dependence(ABC):
@@ -22,6 +23,8 @@ class Dependence(ABC):
     sandwich: str
     #: How many identical independent units each unit stands for, or None if they are dependent.
     copies: Floats | None = None
+    #: An eigenvalue of H⁻¹J that the sandwich puts below this may be mostly noise.
+    noise_floor: float = 0.0
 
     @abstractmethod
     def variability(self, objective: Objective, phi: Floats) -> Floats:
@@ -51,6 +54,7 @@ class Neighborly(Dependence):
 
     def __init__(self, layout: Layout, response: Column, terms: int) -> None:
         self._layout, self._response, self.size = layout, response, terms
+        self.noise_floor = min(4 / terms**0.5, 0.12)
 
     def variability(self, objective: Objective, phi: Floats) -> Floats:
         """Return the sum of products of each score with its own and its neighbours'."""
@@ -81,3 +85,31 @@ class Neighborly(Dependence):
         for shift in range(self._SHIFTS):
             labels, sites = self._cut(size, shift / self._SHIFTS)
             yield labels, sites / sites.sum(), size
+
+
+class Independent(Dependence):
+    """Units that are independent of each other: clusters, replicates or rows."""
+
+    #: With fewer units than this, the sandwich is too small on average, and too noisy.
+    FEW = 40
+
+    def __init__(self, weights: UnitWeights, informative: Array | None = None) -> None:
+        """`informative` marks the units whose terms involve a parameter. The default is all."""
+        self.copies = self._copies = weights.copies
+        self.size = float(self._copies.sum())
+        values = weights.values if informative is None else weights.values[informative]
+        self._count = effective_count(values) if weights.kind == "sampling" else float(values.sum())
+        self.default = "sandwich" if self._count >= self.FEW - 1e-9 else "jackknife"
+        self.default = "simulated" if len(values) == 1 and self._count < 2 else self.default
+        self.sandwich = f"sandwich over {self.size:,.0f} independent units"
+
+    def variability(self, objective: Objective, phi: Floats) -> Floats:
+        """Return the sum of the outer products of the units' scores."""
+        if self.size < 2:
+            raise InputError("The sandwich needs at least two independent units.")
+        scores = objective.unit_scores(phi)
+        return (scores.T / self._copies) @ scores
+
+    def blocks(self) -> tuple[Array, Floats, float]:
+        """Leave out one unit at a time."""
+        return np.arange(len(self._copies)), self._copies, self._count

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from complik._common import Floats, InputError
+from complik._common import FitError, Floats, InputError
 from complik._inference.problem import Problem
 from complik._inference.replicates import Replicator
 from complik._inference.solver import Solution, maximize
@@ -57,4 +57,11 @@ class Estimate:
         """Maximise again, under further constraints."""
         chart = Chart(self.problem.space, self.solution.chart.constraints.joined(null))
         starts = self.problem.starts_from(self.solution.phi if start is None else start)
-        return maximize(self.problem.objective, chart, starts)
+        found = maximize(self.problem.objective, chart, starts)
+        if found.value > self.solution.value + 1e-6 + 1e-10 * abs(found.value):
+            raise FitError(
+                "A restricted fit is higher than the estimate, which is thus a local maximum. Fit "
+                "again with start= set to this error's params.",
+                self.problem.space.named(found.phi),
+            )
+        return found

@@ -18,6 +18,7 @@ from complik._inference.estimate import Estimate
 from complik._inference.laws import chi_square_tail, weighted_chi_square_tail
 from complik._inference.newton import is_definite
 from complik._inference.solver import Solution
+from complik._inference.variance import Variance, steadier_variance
 from complik._parameters.constraints import Constraints
 
 ADJUSTMENTS = (
@@ -80,7 +81,7 @@ class Hypothesis:
             raise InputError("The null hypothesis is empty.")
         self._estimate, self._null, self._size = estimate, null, len(null.values)
         estimate.solution.chart.constraints.joined(null)
-        space = estimate.problem.space
+        space, self._remark = estimate.problem.space, ""
         rows, values = null.working(space)
         self._sides = np.zeros(self._size)
         for i, value in null.pinned().items():
@@ -106,7 +107,7 @@ class Hypothesis:
             return self._result("Score test", _inverse_form(v, shift), blocks._replace(v=v))
         if self._sides.any() and np.abs(self._gap).max() < 1e-12:
             return TestResult(0.0, self._size, 1.0, "Wald test on a boundary")
-        blocks = self._unadjusted if adjust == "none" else self._at_estimate
+        blocks = self._unadjusted if adjust == "none" else self._invertible_at_estimate
         return self._result("Wald test", _inverse_form(blocks.v, self._gap), blocks)
 
     def _blocks(self, bread: Floats, variability: Floats, df: float) -> _Blocks:
@@ -118,6 +119,20 @@ class Hypothesis:
                 "few clusters or draws for so many."
             )
         return blocks
+
+    def _invertible(self, at: Solution, variance: Variance) -> _Blocks:
+        """Return blocks fit to invert. A near-zero direction of a noisy V would rule a test."""
+        problem, lever = self._estimate.problem, self._rows @ at.bread
+        if self._size > 1 and variance.noise_floor:
+            ratios = linalg.eigvalsh(lever @ variance.variability @ lever.T, lever @ self._rows.T)
+            if ratios[0] < variance.noise_floor:
+                variance = steadier_variance(problem, at, self._estimate.replicator)
+                self._remark = f", by {variance.description}"
+        return self._blocks(at.bread, variance.variability, variance.df)
+
+    @cached_property
+    def _invertible_at_estimate(self) -> _Blocks:
+        return self._invertible(self._estimate.solution, self._estimate.variance)
 
     @cached_property
     def _unadjusted(self) -> _Blocks:
@@ -147,7 +162,7 @@ class Hypothesis:
         at = Solution(chart, null_fit.phi, null_fit.value, null_fit.gradient, sensitivity, {})
         variance = estimate.variance.under_null._estimate(estimate.problem, at, estimate.replicator)
         # This J is not centred, so it grows with the score and needs no t reference.
-        blocks = self._blocks(at.bread, variance.variability, math.inf)
+        blocks = self._invertible(at, variance)._replace(df=math.inf)
         shift = self._rows @ at.bread @ at.gradient
         if self._sides.any():
             shift = project(shift[None], np.linalg.inv(blocks.k), self._sides)[0]
@@ -157,6 +172,7 @@ class Hypothesis:
         self, name: str, statistic: float, blocks: _Blocks, ratio_scale: float | None = None
     ) -> TestResult:
         """Refer a statistic to its law. With `ratio_scale` it is the ratio over that number."""
+        name += self._remark
         if self._sides.any():
             metric = np.linalg.inv(blocks.k)
             form = np.linalg.inv(blocks.v) if ratio_scale is None else metric / ratio_scale
@@ -182,14 +198,14 @@ class Hypothesis:
                 return self._result(name, 0.0, blocks)
             factor = _inverse_form(blocks.v, shift) / _inverse_form(blocks.k, shift)
             return self._result(name, ratio * factor, blocks)
-        blocks = self._at_estimate
         if adjust == "chandler-bate":
+            blocks = self._invertible_at_estimate
             move = estimate.solution.phi - self._null_fit.phi
             curvature = float(move @ estimate.solution.sensitivity @ move)
             return self._result(
                 name, ratio * _inverse_form(blocks.v, self._gap) / curvature, blocks
             )
-        return self._by_eigenvalues(name, adjust, ratio, blocks)
+        return self._by_eigenvalues(name, adjust, ratio, self._at_estimate)
 
     def _by_eigenvalues(self, name: str, adjust: str, ratio: float, blocks: _Blocks) -> TestResult:
         weights = linalg.eigvalsh(blocks.v, blocks.k)

@@ -43,7 +43,10 @@ def weighted_chi_square_tail(x: float, weights: Floats) -> float:
     def slope(s: float) -> float:
         return float((weights / (1 - 2 * weights * s)).sum() - x - 1 / s)
 
-    centre = brentq(slope, 1e-12, 0.5 - 1e-16, xtol=1e-16)
+    # Below the mean, the saddlepoint left of the pole at 0 is the sharp one. It gives P - 1.
+    below = x < weights.sum()
+    bracket = (-(len(weights) + 2) / x, -1e-12) if below else (1e-12, 0.5 - 1e-16)
+    centre = brentq(slope, *bracket, xtol=1e-16, maxiter=500)
     width = (2 * ((weights / (1 - 2 * weights * centre)) ** 2).sum() + centre**-2) ** -0.5
     peak = log_integrand(centre).real
 
@@ -55,4 +58,4 @@ def weighted_chi_square_tail(x: float, weights: Floats) -> float:
 
     end = math.acosh(2 + 200 / (x * width))
     area = quad(along_hyperbola, 0, end, epsabs=0, epsrel=1e-10, limit=200)[0]
-    return min(math.exp(peak) * area / math.pi, 1.0)
+    return float(below + math.exp(peak) * area / math.pi)

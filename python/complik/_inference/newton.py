@@ -18,6 +18,10 @@ _INFINITE = (
     "The estimate of {} runs to infinity, so there is no finite maximum. The usual cause is "
     "separation: some covariate value or neighbourhood predicts the response perfectly."
 )
+_ROUGH = (
+    "No step in {} improves the objective, yet this is no maximum. The model may fit the data "
+    "exactly, or the objective may not be smooth here."
+)
 _UNIDENTIFIED = (
     "The data do not identify {}: these columns are collinear, or the objective does not depend "
     "on them. Remove a term, or fix a parameter with fixed=."
@@ -135,7 +139,9 @@ def climb(
         size = float((np.abs(step) / np.maximum(np.abs(point.v), 1)).max())
         if chart.escaping(point.v):
             raise stuck(_INFINITE, step)
-        if weakest is None and size < tolerance and gain < 1e4 * tolerance * unit:
+        # The gain is a second measure of the step, which holds even if the units are poor.
+        negligible = 100 * tolerance**2 * (abs(point.evaluation.value) + unit)
+        if weakest is None and size < tolerance and gain < negligible:
             return _last_step(chart, point, step)
         # Near a maximum, steps shrink with the gain. On the way to infinity they do not.
         stalled = gain < (1e-3 if flat else 1e-10) * unit
@@ -159,7 +165,7 @@ def climb(
         if better is None and weakest is None and gain < 1e-6 * unit and size < 1e-4:
             return point  # Rounding hides whatever gain is left.
         if better is None:
-            raise stuck("No step improves the objective, which is not smooth in {} here.", step)
+            raise stuck(_ROUGH, step)
         point = better
     raise stuck(f"The estimate of {{}} has not settled after {_MOST_STEPS} steps.", step)
 

@@ -12,6 +12,9 @@ from complik._common import FitError, Floats, InputError
 from complik._inference.newton import Point, Stuck, climb, is_definite, visit
 from complik._objectives.base import Objective
 from complik._parameters.chart import Chart
+from complik._parameters.space import ParameterSpace
+
+_ROUGH = 3e-2
 
 
 @dataclass(frozen=True)
@@ -90,13 +93,22 @@ def maximize(
     return Solution(chart, best.phi, float(value), gradient, -hessian, sides, variability)
 
 
+def rough_maximum(objective: Objective, space: ParameterSpace, start: Floats) -> Floats | None:
+    """Return a point near a maximum, or None if the start leads to none."""
+    chart = Chart.whole(space)
+    with suppress(Stuck):
+        if (point := visit(objective, chart, chart.locate(start))) is not None:
+            return climb(objective, chart, point, _ROUGH).phi
+    return None
+
+
 def _rough_maxima(pilot: Objective, chart: Chart, places: list[Floats]) -> list[Floats]:
     """Move each start to the pilot's maximum, if it has one, and merge those that meet."""
     found: list[Floats] = []
     for v in places:
         if (start := visit(pilot, chart, v)) is not None:
             with suppress(Stuck):
-                v = climb(pilot, chart, start, tolerance=3e-2).v
+                v = climb(pilot, chart, start, _ROUGH).v
         if not any(np.abs(v - other).max(initial=0) < 0.02 for other in found):
             found.append(v)
     return found

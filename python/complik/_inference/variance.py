@@ -27,6 +27,8 @@ class Variance:
     under_null: "Estimator"
     #: The degrees of freedom of the t reference. Infinity gives the normal.
     df: float = math.inf
+    #: An eigenvalue of H⁻¹J below this may be mostly noise.
+    noise_floor: float = 0.0
 
 
 class Estimator(ABC):
@@ -47,21 +49,40 @@ class Naive(Estimator):
 
 @dataclass(frozen=True)
 class Sandwich(Estimator):
-    """J from the products of the scores of units that may be correlated."""
+    """J from the products of the scores of units that may be correlated.
+
+    Between neighbours those products can make J indefinite. Unless `strict`, it is then replaced.
+    """
+
+    strict: bool = False
 
     def _estimate(self, problem: Problem, at: Solution, replicator: Replicator) -> Variance:
-        dependence = problem.dependence
-        variability = at.variability
+        dependence, variability = problem.dependence, at.variability
         if variability is None:
             variability = dependence.variability(problem.objective, at.phi)
         if dependence.copies is not None or is_definite(at.free.T @ variability @ at.free):
-            return Variance("sandwich", dependence.sandwich, variability, self)
-        try:
-            other = Simulated()._estimate(problem, at, replicator)
-        except InputError:  # The fitted conditionals have no joint law.
-            other = Window()._estimate(problem, at, replicator)
-        reason = f"; the {dependence.sandwich} was not positive definite"
-        return replace(other, description=other.description + reason)
+            floor = 0.0 if self.strict else dependence.noise_floor
+            return Variance("sandwich", dependence.sandwich, variability, self, noise_floor=floor)
+        reason = f"the {dependence.sandwich} is not positive definite"
+        if not self.strict:
+            other = steadier_variance(problem, at, replicator)
+            return replace(other, description=f"{other.description}; {reason}")
+        lever = problem.space.basis @ at.bread
+        if (np.diag(lever @ variability @ lever.T) < 0).any():
+            raise FitError(
+                f"A variance is negative: {reason}. Use cov='auto'.", problem.space.named(at.phi)
+            )
+        return Variance(
+            "sandwich", f"{dependence.sandwich}, not positive definite", variability, Sandwich()
+        )
+
+
+def steadier_variance(problem: Problem, at: Solution, replicator: Replicator) -> Variance:
+    """Return what stands in for a local sandwich that is too noisy."""
+    try:
+        return Simulated()._estimate(problem, at, replicator)
+    except InputError:  # The fitted conditionals have no joint law.
+        return Window()._estimate(problem, at, replicator)
 
 
 @dataclass(frozen=True)
@@ -77,10 +98,11 @@ class Simulated(Estimator):
     n: int = 500
 
     def __post_init__(self) -> None:
-        check_count("The number of draws", self.n, 2)
+        check_count("The number of draws", self.n, 5)
 
     def _estimate(self, problem: Problem, at: Solution, replicator: Replicator) -> Variance:
         _require_simulator(problem)
+        check_count("The number of draws", self.n, at.free.shape[1])
         task = partial(_simulated_score, problem, at.phi)
         scores = np.array(replicator.run(task, self.n, "Simulated scores"))
         description = f"simulated scores, {self.n} draws"
@@ -226,4 +248,6 @@ def choose_estimator(cov: str | Estimator | None, problem: Problem) -> Estimator
     if cov is None or isinstance(cov, Estimator):
         return cov
     check_choice("cov", cov, ("auto", *_BY_NAME, None))
-    return _BY_NAME[problem.dependence.default if cov == "auto" else cov]
+    if cov == "auto":
+        return _BY_NAME[problem.dependence.default]
+    return Sandwich(strict=True) if cov == "sandwich" else _BY_NAME[cov]

@@ -7,14 +7,14 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 
-from complik._common import Floats, Seed, check_choice, generator
+from complik._common import Floats, InputError, Seed, check_choice, generator
 from complik._inference.callbacks import scipy_arguments
 from complik._inference.estimate import Estimate
 from complik._inference.problem import Problem
 from complik._inference.replicates import Replicator
 from complik._inference.solver import maximize
 from complik._inference.variance import Estimator, choose_estimator
-from complik._objectives.base import Evaluation
+from complik._objectives.base import Evaluation, Objective
 from complik._parameters.chart import Chart
 from complik._parameters.constraints import Constraints, Null
 from complik._results.fit import Fit
@@ -132,7 +132,8 @@ class Model(ABC, Generic[FitType]):
         -------
         dict
             ``fun``, ``jac`` and ``hess`` of minus `loglik`, a start ``x0``, and ``bounds`` if a
-            parameter has any. Where there can be several maxima, ``x0`` is near the highest.
+            parameter has any. Where there can be several maxima, or the parameters' scales differ
+            a thousandfold, SciPy cannot be relied on to get there, and ``x0`` is the estimate.
         """
         return scipy_arguments(self._problem)
 
@@ -200,8 +201,27 @@ class Simulable(Model[FitType]):
     """A model with a joint law."""
 
     @abstractmethod
-    def _simulate(self, phi: Floats, rng: np.random.Generator) -> Any:
-        """Draw a response, in the form that the user gave it."""
+    def _draw_response(self, phi: Floats, rng: np.random.Generator) -> Any:
+        """Draw a response, in the model's own form."""
+
+    @abstractmethod
+    def _present(self, y: Any) -> Any:
+        """Put a drawn response in the form that the user gave it."""
+
+    @abstractmethod
+    def _objective_for(self, y: Any) -> Objective:
+        """Return the objective of a drawn response."""
+
+    def _simulated(self, phi: Floats, rng: np.random.Generator) -> Objective:
+        return self._objective_for(self._draw_response(phi, rng))
+
+    def _log_joint(self, y: Any, phi: Floats) -> float:
+        """Return the full log-likelihood of a drawn response, less any terms free of it."""
+        raise InputError("This model does not know its full likelihood. Pass full_loglik=.")
+
+    def _information(self, phi: Floats) -> tuple[Floats, Floats, Floats] | None:
+        """Return the expected H, J and Fisher information, if they have a closed form."""
+        return None
 
     def simulate(self, theta: Theta, seed: Seed = None) -> Any:
         """Draw a new response from the model.
@@ -216,4 +236,4 @@ class Simulable(Model[FitType]):
         array_like
             Shaped and labelled as the given response, and missing where that is.
         """
-        return self._simulate(self._working(theta), generator(seed))
+        return self._present(self._draw_response(self._working(theta), generator(seed)))

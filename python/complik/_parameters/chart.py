@@ -40,6 +40,11 @@ class Chart:
             if domain.upper_closed:
                 self.upper[coordinate], self.has_box = bend.to_line(domain.upper), True
 
+    @classmethod
+    def whole(cls, space: ParameterSpace) -> "Chart":
+        """Return the chart with no constraint."""
+        return cls(space, Constraints.fixing(space, {}))
+
     def point(self, v: Floats) -> Floats:
         """Return the working parameters at these coordinates."""
         phi = self.origin + self.basis @ v
@@ -72,9 +77,13 @@ class Chart:
 
     def escaping(self, v: Floats) -> list[int]:
         """Return the positions of parameters that are within rounding of an open end."""
-        straight = self.basis @ v
-        limits = {i: 25 if np.isfinite(b.upper - b.lower) else 46 for i, b in self._bent.items()}
-        return [i for i, b in self._bent.items() if b.is_bounded and abs(straight[i]) > limits[i]]
+        found, straight = [], self.basis @ v
+        for i, bend in self._bent.items():
+            end = bend.upper if straight[i] > 0 else bend.lower
+            # Doubles can come much closer to 0 than to any other end.
+            if bend.is_bounded and abs(straight[i]) > (25 if 0 < abs(end) < np.inf else 46):
+                found.append(i)
+        return found
 
     def pull_back(self, v: Floats, gradient: Floats, hessian: Floats) -> tuple[Floats, Floats]:
         """Turn derivatives in the working parameters into derivatives in the coordinates."""

@@ -39,6 +39,8 @@ class Constraints(NamedTuple):
 
     @classmethod
     def _parse(cls, space: ParameterSpace, text: str) -> "Constraints":
+        if "=" not in text:
+            raise InputError(f"{text!r} is not an equation. Write, say, '{text} = 0'.")
         # Names such as C(g)[T.2] would read as expressions, so each is swapped for a plain one.
         plain = {name: f"_{i}_" for i, name in enumerate(space.names)}
         names = "|".join(map(re.escape, sorted(plain, key=len, reverse=True)))

@@ -94,7 +94,7 @@ class ParameterSpace:
 
     def read(self, values: Any, what: str = "theta", defaults: Floats | None = None) -> Floats:
         """Read natural values from a sequence, or from a mapping that `defaults` completes."""
-        if hasattr(values, "keys"):
+        if hasattr(values, "keys") and not isinstance(values, np.ndarray):
             theta = np.full(self.size, np.nan) if defaults is None else defaults.copy()
             for position, value in self.read_some(values, what).items():
                 theta[position] = value

@@ -286,7 +286,9 @@ class Fit(Generic[ModelType]):
     def _plots(self) -> dict[str, Any]:
         return {"profile": self._plot_profile}
 
-    def _plot_profile(self, ax: Any, name: str | None = None, level: float = 0.95) -> Any:
+    def _plot_profile(
+        self, ax: Any, name: str | None = None, level: float = 0.95, **style: Any
+    ) -> Any:
         check_level(level)
         space, estimate = self._space, self._estimate
         i = min(space.n_coefficients, space.size - 1) if name is None else space.index(name)
@@ -294,4 +296,4 @@ class Fit(Generic[ModelType]):
             raise InputError(f"{space.names[i]!r} is fixed, so it has no profile.")
         curve = Profile(estimate, i).curve(1 - (1 - level) / 10, 41)
         cutoff = critical_value(level, estimate.variance.df) ** 2
-        return draw_profile(ax, space.names[i], *curve, cutoff, level)
+        return draw_profile(ax, space.names[i], *curve, cutoff, level, **style)

@@ -43,11 +43,17 @@ def draw_map(
 
 
 def draw_profile(
-    ax: Any, name: str, values: Floats, statistics: Floats, cutoff: float, level: float
+    ax: Any,
+    name: str,
+    values: Floats,
+    statistics: Floats,
+    cutoff: float,
+    level: float,
+    **style: Any,
 ) -> Any:
     """Draw a profile, with the line that cuts off its interval."""
     ax = axes_or_new(ax)
-    ax.plot(values, statistics)
+    ax.plot(values, statistics, **style)
     ax.axhline(cutoff, color="grey", linestyle="--", label=f"{100 * level:g}% interval")
     ax.set(xlabel=literal(name), ylabel="adjusted ratio statistic")
     ax.legend(loc="upper center")

@@ -81,7 +81,7 @@ class Lattice:
         Lattice
         """
         positions = [rows, cols] if layers is None else [rows, cols, layers]
-        if shape is not None and len(shape) != len(positions):
+        if shape is not None and np.shape(shape) != (len(positions),):
             raise InputError(f"shape must have {len(positions)} axes, as the positions do.")
         lattice = cls(1 if shape is None else shape, order, boundary, directional)
         lattice.shape = None if shape is None else lattice.shape
@@ -159,7 +159,7 @@ def _steps(long_axes: tuple[bool, ...], order: int, split: bool) -> tuple[tuple[
 
 
 def _read_axis(data: Dataset, argument: Any, name: str) -> Array:
-    values = as_column(data.vector(argument, name), name).dense()
+    values = as_column(data.vector(argument, name, identifies=True), name).dense()
     refuse_infinity(values, name, data.index)
     if (wrong := (np.abs(values - values.round()) > 1e-6) | (np.abs(values) > 2**52)).any():
         raise InputError(

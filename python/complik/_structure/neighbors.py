@@ -66,7 +66,9 @@ def _read_graph(graph: Any) -> tuple[sparse.csr_array, pd.Index | None]:
 def _align(labels: pd.Index, data: Dataset, ids: Any) -> Any:
     """Return each row's site, -1 if its label is missing, or None to keep the graph's order."""
     if ids is not None:
-        rows = _labels(data.vector(ids if isinstance(ids, str) else _labels(ids), "ids"))
+        rows = _labels(
+            data.vector(ids if isinstance(ids, str | pd.Series) else _labels(ids), "ids", True)
+        )
     else:
         rows = pd.RangeIndex(data.size) if data.index is None else data.index.to_flat_index()
         if rows.equals(pd.RangeIndex(data.size)):

@@ -42,13 +42,15 @@ class AutoFit(Fit["AutoModel"]):
         array_like
             Shaped and labelled as the response. It is NaN where a needed value is missing.
         """
+        if isinstance(new_data, str):
+            raise InputError(f"The first argument is new_data. Write predict(kind={new_data!r}).")
         data = self.model._data
         design, rows = (data.design, data) if new_data is None else data.new_design(new_data)
         kind = kind or ("conditional" if new_data is None else "marginal")
         check_choice("kind", kind, ("conditional", "marginal"))
-        if rows.shape != data.shape and (kind == "conditional" or self.model._binary):
+        same_sites = rows.shape == data.shape and getattr(rows, "are_fitted", True)
+        if not same_sites and (kind == "conditional" or self.model._binary):
             raise InputError(f"new_data needs a row for each of the {data.size:,} fitted sites.")
-        design.check(rows.index)
         return rows.wrap(self._means(kind, design, rows.shape, sweeps, seed), kind)
 
     def _means(self, kind: str, design: Any, shape: Any, sweeps: int, seed: Seed) -> Floats:
@@ -108,6 +110,8 @@ class AutoFit(Fit["AutoModel"]):
     def _map(self, kind: str, ax: Any, coords: Any = None, layer: int = 0, **style: Any) -> Any:
         data, placement = self.model._data, self.model._placement
         layout, points = placement.layout, None
+        if "name" in style:
+            raise InputError("name= is for plot('profile').")
         if coords is not None:
             points = as_column(as_array(coords, "coords"), "coords").dense().T
             if points.shape != (2, data.size):

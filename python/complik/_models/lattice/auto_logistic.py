@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,9 @@ from complik._common import Floats, check_choice, generator
 from complik._data.columns import Column, Survey
 from complik._data.datasets import FormulaDataset
 from complik._data.design import Design, Standardized
+from complik._inference.solver import rough_maximum
 from complik._models.lattice.auto_model import AutoModel
+from complik._objectives.site_sum import SiteSum
 from complik._simulation.binary_field import BinaryField
 
 _KERNELS = {
@@ -136,19 +139,37 @@ class AutoLogistic(AutoModel):
         level = logit(np.clip(found.mean[p], 1e-4, 1 - 1e-4)) - found.mean[p + 1 :].sum()
         # The coefficients that come nearest to a constant, whether or not there is an intercept.
         self._constant = design.regress(design.mean) if design.unit is None else design.unit
+        if self._form == "centered":
+            trend = design.regress(found.covariance[:p, p] @ design.basis)
+            self._trend = trend / (np.sqrt(trend @ design.second_moments @ trend) or 1)
         return 0.0, 1.0, level * self._constant
 
     def _starts(self) -> list[Floats]:
-        if self._form != "centered":
-            return [self._start]
-        # Strong dependence can explain the data with Xβ low, high or between the two: try each.
-        starts = [self._start]
-        for level in (-2.0, 0.0, 2.0):
-            starts.append(
-                np.append(level * self._constant, np.zeros(self._sites.layout.directions))
-            )
-            starts[-1][self._dependence] = 6 / self._sites.layout.degrees.sum()
-        return starts
+        return self._centered_starts if self._form == "centered" else [self._start]
+
+    @cached_property
+    def _centered_starts(self) -> list[Floats]:
+        """Find one maximum, and look for others if the dependence there is strong.
+
+        A site's field is about Xβ - strength · expit(Xβ). As the strength nears 4 that stops
+        rising with Xβ, which may then lie low, high, in the middle, or stretch steeply across.
+        """
+        objective, degrees = self._problem.objective, self._sites.layout.degrees
+        first = rough_maximum(objective.pilot() or objective, self._problem.space, self._start)
+        if first is not None and first[self._dependence] @ degrees < 2.4:
+            return [first]
+        dependence = (
+            np.full(len(degrees), 6 / degrees.sum()) if first is None else first[self._dependence]
+        )
+        guesses = [(-2, 0), (0, 0), (2, 0)]
+        guesses += (
+            [(-1, 3), (1, 3), (0, 1), (-2, 2), (2, 2), (0, 5)] if len(self._trend) > 1 else []
+        )
+        others = [level * self._constant + slope * self._trend for level, slope in guesses]
+        return [
+            self._start if first is None else first,
+            *(np.append(beta, dependence) for beta in others),
+        ]
 
     def _sampler(self, mean: Floats, phi: Floats, rng: np.random.Generator) -> BinaryField:
         # A site's field is its predictor when all its neighbours are 0.
@@ -164,6 +185,10 @@ class AutoLogistic(AutoModel):
     def _moments(self, eta: Floats, phi: Floats) -> tuple[Floats, Floats]:
         chance = expit(eta)
         return chance, np.maximum(chance * expit(-eta), np.finfo(float).tiny)
+
+    def _energies(self, sites: SiteSum, phi: Floats, mu: Floats, eta: Floats) -> Floats:
+        field = self._sites_for(np.array(0.0)).predictors(phi)
+        return sites.response.dense().ravel() * (field + eta) / 2
 
     def _deviances(self, y: Floats, eta: Floats, phi: Floats) -> Floats:
         return -2 * log_expit((2 * y - 1) * eta)

@@ -47,6 +47,10 @@ class AutoModel(Simulable[AutoFit]):
         """Return the conditional means and variances, given working predictors."""
 
     @abstractmethod
+    def _energies(self, sites: SiteSum, phi: Floats, mu: Floats, eta: Floats) -> Floats:
+        """Return each cell's share of the joint log-density, less its normalising constant."""
+
+    @abstractmethod
     def _deviances(self, y: Floats, eta: Floats, phi: Floats) -> Floats:
         """Return each site's share of the deviance."""
 
@@ -170,20 +174,29 @@ class AutoModel(Simulable[AutoFit]):
             mean[lacking] = mean[~unknown].mean() if not unknown.all() else 0
         return mean
 
-    def _simulate_cells(self, phi: Floats, rng: np.random.Generator) -> Floats:
+    def _draw_response(self, phi: Floats, rng: np.random.Generator) -> Floats:
         y = self._draw(self._completed(self._working_mean(self._data.design, phi)), phi, rng)
         if self.n_dropped or self._outside is not None:
             y = np.where(np.isnan(self._sites.response.dense()), np.nan, y)
         return y
 
-    def _simulate(self, phi: Floats, rng: np.random.Generator) -> Any:
-        y = self._placement.to_rows(self._simulate_cells(phi, rng))
-        return self._data.wrap_response(y)
+    def _present(self, y: Floats) -> Any:
+        return self._data.wrap_response(self._placement.to_rows(y))
 
-    def _simulated(self, phi: Floats, rng: np.random.Generator) -> SiteSum | PatternSum:
-        values = self._simulate_cells(phi, rng)
-        response = self._sites.response._replace(values=values, mask=self._outside, nodata=None)
-        return self._objective_of(replace(self._sites, response=response))
+    def _sites_for(self, y: Floats) -> SiteSum:
+        response = self._sites.response._replace(values=y, mask=self._outside, nodata=None)
+        return replace(self._sites, response=response)
+
+    def _objective_for(self, y: Floats) -> SiteSum | PatternSum:
+        return self._objective_of(self._sites_for(y))
+
+    def _log_joint(self, y: Floats, phi: Floats) -> float:
+        if self.n_dropped:
+            raise InputError("With missing values, the full likelihood is not at hand.")
+        sites, independent = self._sites_for(y), phi.copy()
+        independent[self._dependence] = 0
+        shares = self._energies(sites, phi, sites.predictors(independent), sites.predictors(phi))
+        return float(np.nansum(shares))
 
     def _predictors(self, design: Design, phi: Floats) -> Floats:
         """Return each row's working predictor given its observed neighbours."""
@@ -197,11 +210,9 @@ class AutoModel(Simulable[AutoFit]):
         return self._placement.to_rows(eta)
 
     def _facts(self) -> list[tuple[str, str]]:
-        response = self._data.response
-        level = "" if response.success in (None, "1") else f" ({response.success!r} counts as 1)"
         islands = f"; {self._islands:,} island{'s' * (self._islands > 1)}" if self._islands else ""
         return [
-            ("Response", response.name + level),
+            ("Response", self._data.response.describe()),
             ("Sites", self._placement.description + islands),
         ]
 

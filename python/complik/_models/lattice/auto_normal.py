@@ -11,6 +11,7 @@ from complik._data.columns import Survey
 from complik._data.datasets import FormulaDataset
 from complik._data.design import Design, Standardized
 from complik._models.lattice.auto_model import AutoModel
+from complik._objectives.site_sum import SiteSum
 from complik._parameters.domains import POSITIVE
 from complik._parameters.space import Parameter
 from complik._simulation.gaussian_field import GaussianField
@@ -123,6 +124,10 @@ class AutoNormal(AutoModel):
     def _moments(self, eta: Floats, phi: Floats) -> tuple[Floats, float]:
         response = self._sites.response
         return response.shift + response.scale * eta, response.scale**2 * phi[-1]
+
+    def _energies(self, sites: SiteSum, phi: Floats, mu: Floats, eta: Floats) -> Floats:
+        y = sites.response.dense().ravel()
+        return -(y - mu) * (y - eta) / (2 * phi[-1])
 
     def _deviances(self, y: Floats, eta: Floats, phi: Floats) -> Floats:
         mean, variance = self._moments(eta, phi)

@@ -1,0 +1,1 @@
+"""Rows of equally correlated responses (Cox and Reid 2004)."""

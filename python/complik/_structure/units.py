@@ -1,0 +1,95 @@
+"""Independent units: the rows that form each, and their weights."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from complik._common import Array, Floats, InputError, check_choice
+from complik._data.columns import as_column, describe_position, refuse_infinity
+
+
+def group_codes(groups: pd.Series) -> Array:
+    """Number the groups from 0 in sorted order, with -1 for a missing label."""
+    if groups.dtype.kind == "f":
+        refuse_infinity(groups.to_numpy(), str(groups.name or "groups"))
+    return pd.factorize(groups, sort=True)[0]
+
+
+def read_weights(weights: pd.Series, labels: Any = None) -> Floats:
+    """Check one weight for each row. A missing one is NaN."""
+    values = as_column(weights, "weights").dense()
+    refuse_infinity(values, "weights", labels)
+    if (negative := values < 0).any():
+        where = describe_position(int(negative.argmax()), values.shape, labels)
+        raise InputError(f"Weights cannot be negative, as they are in {where}.")
+    return values
+
+
+class UnitWeights(NamedTuple):
+    """A weight for each unit, which either counts copies of it or says how much it matters."""
+
+    values: Floats
+    #: "frequency", "sampling", or None if no weights were given.
+    kind: str | None
+
+    @classmethod
+    def of(cls, by_row: Floats | None, unit: Array, weight_type: str = "auto") -> "UnitWeights":
+        """Take each unit's weight from its rows. Whole numbers are frequencies by default."""
+        check_choice("weight_type", weight_type, ("auto", "frequency", "sampling"))
+        values = np.ones(unit.max() + 1)
+        if by_row is None:
+            return cls(values, None)
+        values[unit] = by_row
+        if (values[unit] != by_row).any():
+            raise InputError("A weight belongs to a whole group, but these vary within one.")
+        whole = bool((values == values.round()).all())
+        if weight_type == "frequency" and not whole:
+            raise InputError("Frequency weights must be whole numbers.")
+        default = "frequency" if whole else "sampling"
+        return cls(values, default if weight_type == "auto" else weight_type)
+
+    @property
+    def copies(self) -> Floats:
+        """The number of independent units that each stands for."""
+        return self.values if self.kind == "frequency" else np.ones(len(self.values))
+
+    def facts(self) -> list[tuple[str, str]]:
+        """Return a line for the summary, if there are weights."""
+        return (
+            []
+            if self.kind is None
+            else [("Weights", f"{self.kind}, totalling {self.values.sum():,g}")]
+        )
+
+
+class Clusters(NamedTuple):
+    """The rows that a model keeps, sorted so that each unit's lie together."""
+
+    rows: Array
+    #: Where each unit begins among `rows`, and where the last ends.
+    starts: Array
+    weights: UnitWeights
+
+    @classmethod
+    def of(cls, codes: Array, usable: Any, weights: Floats | None, weight_type: str) -> "Clusters":
+        """Group the usable rows that have a group and a positive weight."""
+        kept = usable & (codes >= 0) & (True if weights is None else weights > 0)
+        rows = np.flatnonzero(kept)
+        if len(rows) == 0:
+            raise InputError("No row is left: each has a missing value or a weight of 0.")
+        rows = rows[np.argsort(codes[rows], kind="stable")]
+        begins = np.append(True, codes[rows[1:]] != codes[rows[:-1]])
+        by_row = None if weights is None else weights[rows]
+        starts = np.append(np.flatnonzero(begins), len(rows))
+        return cls(rows, starts, UnitWeights.of(by_row, np.cumsum(begins) - 1, weight_type))
+
+    @property
+    def sizes(self) -> Array:
+        """The number of rows in each unit."""
+        return np.diff(self.starts)
+
+    @property
+    def unit(self) -> Array:
+        """The unit of each of `rows`."""
+        return np.repeat(np.arange(len(self.starts) - 1), self.sizes)
