@@ -69,9 +69,8 @@ def pvalues(build: Callable, shape: tuple, theta: list, tested: list, seed: int)
 
 
 def main(draws: int) -> None:
-    print(
-        f"| model | tested | {' | '.join(TESTS)} | failed |\n| --- | --- |{' ---: |' * (len(TESTS) + 1)}"
-    )
+    print(f"| model | tested | {' | '.join(TESTS)} | failed |")
+    print("| --- | --- |" + " ---: |" * (len(TESTS) + 1))
     with ProcessPoolExecutor() as executor:
         for name, *study in STUDIES:
             runs = executor.map(partial(pvalues, *study), range(draws), chunksize=25)

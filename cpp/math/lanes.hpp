@@ -16,7 +16,11 @@
 #define COMPLIK_FLATTEN
 #define COMPLIK_OUTLINE inline __declspec(noinline)
 #else
+#if defined(__clang__)
 #define COMPLIK_INLINE inline __attribute__((always_inline))
+#else
+#define COMPLIK_INLINE inline  // Forcing it would hide nested lambdas from GCC's `flatten`.
+#endif
 /// Marks a loop whose callees must all be inlined, so that unused derivatives are never computed.
 #define COMPLIK_FLATTEN __attribute__((flatten))
 /// Marks a long function, which would only slow the build if it were copied into each caller.
@@ -43,16 +47,22 @@ struct Lanes {
   Packet part[kPackets];
 
   Lanes() = default;
-  COMPLIK_INLINE Lanes(double x) {
-    for (Packet& p : part) p = packet::pset1<Packet>(x);
+  COMPLIK_INLINE Lanes(Packet a, Packet b, Packet c, Packet d) : part{a, b, c, d} {}
+  COMPLIK_INLINE Lanes(double x) { part[0] = part[1] = part[2] = part[3] = packet::pset1<Packet>(x); }
+  // The default copy may move half a packet at a time, and the next load then stalls.
+  COMPLIK_INLINE Lanes(const Lanes& x) : part{x.part[0], x.part[1], x.part[2], x.part[3]} {}
+  COMPLIK_INLINE Lanes& operator=(const Lanes& x) {
+    part[0] = x.part[0], part[1] = x.part[1], part[2] = x.part[2], part[3] = x.part[3];
+    return *this;
   }
+
   static COMPLIK_INLINE Lanes load(const double* from) {
-    Lanes x;
-    for (int i = 0; i < kPackets; ++i) x.part[i] = packet::ploadu<Packet>(from + i * kPacketSize);
-    return x;
+    const auto at = [=](int i) { return packet::ploadu<Packet>(from + i * kPacketSize); };
+    return {at(0), at(1), at(2), at(3)};
   }
   COMPLIK_INLINE void store(double* to) const {
-    for (int i = 0; i < kPackets; ++i) packet::pstoreu(to + i * kPacketSize, part[i]);
+    const auto at = [&](int i) { packet::pstoreu(to + i * kPacketSize, part[i]); };
+    at(0), at(1), at(2), at(3);
   }
 };
 
@@ -61,10 +71,19 @@ struct Mask {
   Lanes bits;
 };
 
-#define COMPLIK_EACH_PACKET(expression)                             \
-  Lanes result;                                                     \
-  for (int i = 0; i < kPackets; ++i) result.part[i] = (expression); \
-  return { result }
+// Written out, because a loop would be unrolled too late for the packets to stay in registers.
+#define COMPLIK_PACKET(index, expression) \
+  { \
+    constexpr int i = index; \
+    result.part[i] = (expression); \
+  }
+#define COMPLIK_EACH_PACKET(expression) \
+  Lanes result; \
+  COMPLIK_PACKET(0, expression) \
+  COMPLIK_PACKET(1, expression) \
+  COMPLIK_PACKET(2, expression) \
+  COMPLIK_PACKET(3, expression) \
+  return {result}
 
 #define COMPLIK_BINARY(Result, name, operation)                   \
   COMPLIK_INLINE Result name(const Lanes& a, const Lanes& b) {    \
@@ -116,6 +135,7 @@ COMPLIK_INLINE Lanes shift_bits(const Lanes& x) {
 
 #undef COMPLIK_BINARY
 #undef COMPLIK_EACH_PACKET
+#undef COMPLIK_PACKET
 
 COMPLIK_INLINE Lanes operator-(const Lanes& x) { return bit_xor(x, -0.0); }
 COMPLIK_INLINE Lanes abs(const Lanes& x) { return bit_clear(x, -0.0); }
@@ -142,9 +162,8 @@ COMPLIK_INLINE Eigen::Array<double, kLanes, 1> array(const Lanes& x) {
 }
 
 COMPLIK_INLINE double sum(const Lanes& x) {
-  Packet total = x.part[0];
-  for (int i = 1; i < kPackets; ++i) total = packet::padd(total, x.part[i]);
-  return packet::predux(total);
+  using packet::padd;
+  return packet::predux(padd(padd(x.part[0], x.part[1]), padd(x.part[2], x.part[3])));
 }
 
 /// Calls `body` with each of 0, ..., Count - 1 as a compile-time constant.

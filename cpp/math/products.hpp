@@ -21,7 +21,7 @@ inline double dot(const double* a, const double* b, Index count) {
 }
 
 /// Adds aᵀb to `total`, for one column b. Three columns of `a` share each load of b.
-inline void add_dots(const Columns& a, const double* b, double* total) {
+COMPLIK_FLATTEN inline void add_dots(const Columns& a, const double* b, double* total) {
   const Index rows = a.rows(), stride = a.outerStride();
   const auto group = [&]<int Width>(std::integral_constant<int, Width>, Index first) {
     const double* columns = a.data() + first * stride;

@@ -120,7 +120,7 @@ class FormulaDataset(Dataset):
     def vector(self, argument: Any, name: str, identifies: bool = False) -> pd.Series:
         """Read a per-row argument, and remember a column that `identifies` the rows."""
         values = super().vector(argument, name)
-        column = argument if isinstance(argument, str) else getattr(argument, "name", None)
+        column: Any = argument if isinstance(argument, str) else getattr(argument, "name", None)
         if identifies and column in self.table.names and values.equals(self.table.column(column)):
             self._keys[column] = values
         return values

@@ -55,7 +55,7 @@ class Composition:
         return self._unit_weights * (2 if self.component == "conditional" else 1)
 
     @cached_property
-    def _degrees(self) -> Floats:
+    def _degrees(self) -> Array:
         """The total weight of a response's pairs: by site if listed, and otherwise by unit."""
         if self.listed is None:
             return self.sizes - 1.0

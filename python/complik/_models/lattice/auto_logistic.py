@@ -162,9 +162,9 @@ class AutoLogistic(AutoModel):
             np.full(len(degrees), 6 / degrees.sum()) if first is None else first[self._dependence]
         )
         guesses = [(-2, 0), (0, 0), (2, 0)]
-        guesses += (
-            [(-1, 3), (1, 3), (0, 1), (-2, 2), (2, 2), (0, 5)] if len(self._trend) > 1 else []
-        )
+        if len(self._trend) > 1:
+            # Large patches can give the data's own trend the wrong sign, so both are tried.
+            guesses += [(0, 1), (0, 5), (-1, 3), (1, 3), (-1, -3), (1, -3)]
         others = [level * self._constant + slope * self._trend for level, slope in guesses]
         return [
             self._start if first is None else first,
