@@ -50,7 +50,7 @@ axes[0, 1].plot(table["as published"], "k.", label="published, q = 10")
 # The pairwise curve is too sharp, until its curvature is matched to its variance.
 Y = blank(cl.SymmetricNormal, 10, 5).simulate([0.8], seed=3)
 model, grid = cl.SymmetricNormal.from_arrays(Y), np.linspace(0.55, 0.93, 150)
-fit = model.fit()
+fit = model.fit(cov="simulated")
 pairwise = np.array([model.loglik([rho]) for rho in grid]) - fit.loglik
 full = np.array(
     [multivariate_normal(cov=rho + (1 - rho) * np.eye(5)).logpdf(Y).sum() for rho in grid]

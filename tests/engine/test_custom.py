@@ -96,7 +96,42 @@ def test_efficiency_of_the_mean_for_laplace_data():
     assert found == pytest.approx(1 / 2, abs=3 * 0.8 / np.sqrt(2000))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_variance_on_its_bound_keeps_an_interval(seed):
+    rng = np.random.default_rng(seed)
+    v = rng.uniform(0.02, 0.5, 12)
+    y = rng.normal(0, np.sqrt(v) / 2)
+
+    def studies(theta, y):
+        return stats.norm.logpdf(y, theta[0], np.sqrt(v + theta[1]))
+
+    fit = cl.CustomLikelihood(studies, y, {"mu": 0, "tau2": 0.1}, bounds={"tau2": (0, None)}).fit()
+    assert fit.at_boundary == ["tau2"]
+    assert fit.conf_int(method="profile").loc["tau2", "upper"] > 0.005
+    assert fit.test({"tau2": 0}, "score").pvalue == 1
+
+
+def test_reordered_results_keep_their_groups():
+    data = pd.DataFrame({"g": np.arange(300) % 50, "y": X[:, 1] + np.arange(300) % 50 / 9})
+    fit = cl.CustomLikelihood(
+        lambda t, d: -((d.sort_values("g").y - t[0]) ** 2), data, {"m": 0}, "g"
+    ).fit()
+    assert fit.bse["m"] == pytest.approx(data.groupby("g").y.mean().std(ddof=0) / np.sqrt(50))
+
+
+def test_gaps_in_an_unused_column_excuse_nothing():
+    data = pd.DataFrame({"y": X[:, 1], "note": None})
+    with pytest.raises(cl.InputError, match="not finite"):
+        cl.CustomLikelihood(lambda t, d: -((np.log(d.y) - t[0]) ** 2), data, {"m": 0})
+
+
 def test_no_maximum():
+    with pytest.raises(cl.FitError, match="negated"):
+        cl.CustomLikelihood(lambda t, y: (y - t[0]) ** 2, X[:, 1], {"m": 0}).fit()
+    with pytest.raises(cl.FitError, match="as a variance"):
+        cl.CustomLikelihood(
+            lambda t, y: normal([0, np.hypot(2, t[0])], y), X[:, 1], {"sd": 1}
+        ).fit()
     with pytest.raises(cl.FitError, match="identify 'b', 'c'"):
         cl.CustomLikelihood(logit, (Y, X[:, [0, 1, 1]]), {**START, "c": 0}).fit()
     with pytest.raises(cl.FitError, match="'b'"):

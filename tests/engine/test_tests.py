@@ -139,6 +139,8 @@ def test_whole_weights_are_repeated_rows(rows):
     repeated = cl.SymmetricNormal.from_arrays(np.repeat(Y, copies, axis=0)).fit()
     assert_allclose(weighted.to_frame(), repeated.to_frame(), rtol=1e-7)
     assert weighted.clbic == pytest.approx(repeated.clbic)
+    simulated = [fit.model.fit(cov=cl.Simulated(1000)).bse for fit in (weighted, repeated)]
+    assert_allclose(*simulated, rtol=0.12)
 
 
 @pytest.mark.parametrize("size", [1e-9, 1e9])

@@ -15,7 +15,7 @@ from complik._data.columns import ONES, Column, Survey, as_array, as_column, sur
 from complik._data.design import Design, Standardized, standardize
 from complik._data.formulas import ModelFormula
 from complik._data.responses import Response, not_binary, read_response
-from complik._data.tables import Table, is_reordering, read_vector
+from complik._data.tables import Table, aligned_rows, is_reordering, read_vector
 
 
 class Dataset(ABC):
@@ -188,11 +188,9 @@ class ArrayDataset(Dataset):
 
 def _aligned(values: Any, y: Any) -> Any:
     """Put labelled rows in the order of a labelled response."""
-    if isinstance(y, pd.Series) and isinstance(values, pd.Series | pd.DataFrame):
-        return values.reindex(y.index) if is_reordering(values.index, y.index) else values
     if hasattr(y, "dims") and hasattr(values, "dims"):
         shared = set(y.indexes) & set(values.indexes)
         same = all(y.indexes[axis].equals(values.indexes[axis]) for axis in shared)
         if not same or values.dims[: y.ndim] != y.dims:
             raise InputError("These arrays' axes or coordinates differ. from_raster aligns them.")
-    return values
+    return aligned_rows(values, y)

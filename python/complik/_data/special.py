@@ -13,8 +13,8 @@ from complik._native import core
 def log_bivariate_normal_cdf(h: Any, k: Any, rho: Any) -> Any:
     """Return log P(Z1 ≤ h, Z2 ≤ k), for standard normals with correlation `rho`.
 
-    The error is below 1e-10 × max(1, |log P|) for all h and k while 1 + rho ≥ 1e-8. Closer to -1
-    it grows as 1 / √(1 + rho).
+    The error is below 1e-10 × max(1, |log P|) for |h| and |k| up to 1e40, while
+    1 + rho ≥ 1e-8. Closer to -1 it grows as 1 / √(1 + rho).
 
     Parameters
     ----------

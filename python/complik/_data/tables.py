@@ -119,3 +119,13 @@ def is_reordering(labels: pd.Index, index: pd.Index) -> bool:
     if labels.equals(index) or labels.equals(pd.RangeIndex(len(labels))):
         return False
     return len(labels) == len(index) and labels.is_unique and bool(labels.isin(index).all())
+
+
+def aligned_rows(values: Any, like: Any) -> Any:
+    """Put pandas rows in the order of another pandas object's. Anything else is left as it is."""
+    labelled = all(isinstance(each, pd.Series | pd.DataFrame) for each in (values, like))
+    return (
+        values.reindex(like.index)
+        if labelled and is_reordering(values.index, like.index)
+        else values
+    )

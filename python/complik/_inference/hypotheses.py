@@ -5,7 +5,7 @@ The ratio statistic tends to Σ λ χ²₁ over the eigenvalues λ of K⁻¹V (K
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -101,22 +101,23 @@ class Hypothesis:
             return self._ratio_test(adjust)
         if adjust not in ("auto", "none"):
             raise InputError(f"adjust={adjust!r} is for the ratio test, method='lr'.")
+        if self._sides.any() and np.abs(self._gap).max() < 1e-12:
+            return TestResult(0.0, self._size, 1.0, "Test on a boundary, where the estimate lies")
         if method == "score":
             blocks, shift = self._at_null
             v = blocks.k if adjust == "none" else blocks.v
             return self._result("Score test", _inverse_form(v, shift), blocks._replace(v=v))
-        if self._sides.any() and np.abs(self._gap).max() < 1e-12:
-            return TestResult(0.0, self._size, 1.0, "Wald test on a boundary")
         blocks = self._unadjusted if adjust == "none" else self._invertible_at_estimate
         return self._result("Wald test", _inverse_form(blocks.v, self._gap), blocks)
 
     def _blocks(self, bread: Floats, variability: Floats, df: float) -> _Blocks:
         lever = self._rows @ bread
         blocks = _Blocks(lever @ self._rows.T, lever @ variability @ lever.T, df)
-        if not is_definite(blocks.v):
+        scale = 1e-10 * self._estimate.problem.objective.term_weight
+        if not (is_definite(blocks.k) and is_definite(blocks.v - scale * blocks.k)):
             raise FitError(
                 f"The variance of the {self._size} tested quantities is singular: there are too "
-                "few clusters or draws for so many."
+                "few clusters or draws for so many, or their scores vanish at the null."
             )
         return blocks
 
@@ -151,16 +152,15 @@ class Hypothesis:
     @cached_property
     def _at_null(self) -> tuple[_Blocks, Floats]:
         """K and V at the null fit, and the Newton step from there in the tested combinations."""
-        estimate, null_fit = self._estimate, self._null_fit
-        chart, free, sensitivity = (
-            estimate.solution.chart,
-            estimate.solution.free,
-            null_fit.sensitivity,
-        )
-        if not is_definite(free.T @ sensitivity @ free):
-            sensitivity = estimate.solution.sensitivity  # The null is far from the maximum.
-        at = Solution(chart, null_fit.phi, null_fit.value, null_fit.gradient, sensitivity, {})
+        estimate, free = self._estimate, self._estimate.solution.free
+        at = replace(self._null_fit, chart=estimate.solution.chart, sides={})
+        concave = is_definite(free.T @ at.sensitivity @ free)
+        at = at if concave else replace(at, sensitivity=estimate.solution.sensitivity)
         variance = estimate.variance.under_null._estimate(estimate.problem, at, estimate.replicator)
+        if not concave and is_definite(free.T @ variance.variability @ free):
+            # The null is far from the maximum. J there, brought to the size of H, stands in for H.
+            inflation = estimate.effective_parameters / free.shape[1]
+            at = replace(at, sensitivity=variance.variability / inflation)
         # This J is not centred, so it grows with the score and needs no t reference.
         blocks = self._invertible(at, variance)._replace(df=math.inf)
         shift = self._rows @ at.bread @ at.gradient

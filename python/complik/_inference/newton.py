@@ -1,6 +1,5 @@
 """Damped Newton ascent that tells a maximum from a ridge, and from a path to infinity."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +50,13 @@ def visit(objective: Objective, chart: Chart, v: Floats, last: bool = False) -> 
     if not chart.admits(phi):
         return None
     found = objective.evaluate_last(phi) if last else objective.evaluate(phi)
-    if not math.isfinite(found.value + found.hessian.sum() + found.gradient.sum()):
+    # Squares of these sizes must be finite too.
+    if (
+        not abs(found.value)
+        + np.abs(found.hessian).max(initial=0)
+        + np.abs(found.gradient).max(initial=0)
+        < 1e150
+    ):
         return None
     gradient, hessian = chart.pull_back(v, found.gradient, found.hessian)
     return Point(v, phi, found, gradient, -hessian)
@@ -124,7 +129,7 @@ def climb(
 
     def stuck(message: str, direction: Floats) -> Stuck:
         space = chart.space
-        if escaping := chart.escaping(point.v):
+        if escaping := chart.escaping(point.v, near=message is not _UNIDENTIFIED):
             name, domain = space.names[escaping[0]], space.domains[escaping[0]]
             message = f"The estimate of {name!r} runs to an end of its range {domain}."
         else:
@@ -146,7 +151,7 @@ def climb(
         # Near a maximum, steps shrink with the gain. On the way to infinity they do not.
         stalled = gain < (1e-3 if flat else 1e-10) * unit
         stalls = stalls + 1 if stalled else 0
-        was_curved = was_curved or not flat
+        was_curved = was_curved or weakest is None
         if stalls >= 3 and weakest is None and size < 1e-4:
             return _last_step(chart, point, step)
         if stalls >= 3:

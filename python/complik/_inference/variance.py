@@ -111,12 +111,17 @@ class Simulated(Estimator):
 
 def _require_simulator(problem: Problem) -> None:
     if problem.simulate is None:
-        raise InputError("This model cannot simulate data. Choose another cov=.")
+        lone = "There is only one independent unit. " if problem.dependence.size < 2 else ""
+        raise InputError(f"{lone}This model cannot simulate data. Choose another cov=.")
 
 
 def _simulated_score(problem: Problem, phi: Floats, rng: np.random.Generator) -> Floats:
     assert problem.simulate is not None
-    return problem.simulate(phi, rng).evaluate(phi).gradient
+    objective, copies = problem.simulate(phi, rng), problem.dependence.copies
+    if copies is not None and copies.max() > 1:
+        # One draw stands for several independent copies, whose variances add.
+        objective = objective.reweighted(copies**-0.5)
+    return objective.evaluate(phi).gradient
 
 
 @dataclass(frozen=True)
@@ -167,8 +172,9 @@ class Jackknife(Estimator):
         # In the frame where H is the identity, the rest's curvature is a share of the whole.
         frame = np.linalg.inv(np.linalg.cholesky(whole))
         shares, axes = np.linalg.eigh(frame @ (whole - own) @ frame.T)
-        # Where the rest have no curvature a Newton step means nothing: use the average share.
-        shares[shares < 0.01] = shrink
+        # Where the rest have no curvature a Newton step means nothing, nor does it from a
+        # bound: use the average share.
+        shares[(shares < 0.01) | bool(at.sides)] = shrink
         along = np.einsum("bij,bi->bj", axes, scores @ frame.T) / shares
         steps = np.einsum("bij,bj->bi", axes, along) @ frame @ free.T
         variability = at.sensitivity @ (shrink * (copies * steps.T) @ steps) @ at.sensitivity
@@ -200,6 +206,8 @@ class Bootstrap(Estimator):
         parametric = copies is None if self.parametric is None else self.parametric
         if parametric:
             _require_simulator(problem)
+            if copies is not None and copies.max() > 1:
+                raise InputError("With frequency weights, resample the units: parametric=False.")
         elif copies is None or copies.sum() < 2:
             raise InputError("There are no independent units to resample. Use parametric=True.")
         task = partial(_refit, problem, at, None if parametric else copies)

@@ -7,8 +7,9 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 
-from complik._common import Floats, InputError, Seed, check_choice, generator
+from complik._common import FitError, Floats, InputError, Seed, check_choice, generator
 from complik._inference.callbacks import scipy_arguments
+from complik._inference.degenerate import checked_variance, with_boundary_curvature
 from complik._inference.estimate import Estimate
 from complik._inference.problem import Problem
 from complik._inference.replicates import Replicator
@@ -58,6 +59,10 @@ class Model(ABC, Generic[FitType]):
     def _check_estimable(self, fixed: Constraints) -> None:
         """Raise `FitError` for a cause that can be named better here than by the solver."""
         return
+
+    def _advice(self, error: FitError) -> str:
+        """Return what to add to the solver's account of a failure."""
+        return ""
 
     def __repr__(self) -> str:
         return f"<{self._title()}, {self.nobs:,} observations>"
@@ -191,8 +196,14 @@ class Model(ABC, Generic[FitType]):
         if start is not None:
             given = space.read(start, "start", space.natural(starts[0]))
             starts = problem.starts_from(self._working(given))
-        solution = maximize(problem.objective, Chart(space, constraints), starts, optimizer)
-        variance = None if estimator is None else estimator._estimate(problem, solution, replicator)
+        try:
+            solution = maximize(problem.objective, Chart(space, constraints), starts, optimizer)
+        except FitError as error:
+            raise FitError(f"{error}{self._advice(error)}", error.params) from None
+        variance = None
+        if estimator is not None:
+            solution = with_boundary_curvature(problem, solution)
+            variance = checked_variance(estimator, problem, solution, replicator, cov == "auto")
         estimate = Estimate(problem, solution, variance, Replicator(entropy))
         return self._fit_type(self, estimate, plain_intervals=cov == "sandwich")
 

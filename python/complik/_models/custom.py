@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from complik._common import Array, Floats, InputError, check_choice, listed
+from complik._common import Array, FitError, Floats, InputError, check_choice, listed
 from complik._data.columns import describe_position
 from complik._data.tables import Table, is_table, read_vector
 from complik._inference.dependence import Independent
@@ -112,10 +112,12 @@ class CustomLikelihood(Simulable[Fit[Any]]):
         index = pd.RangeIndex(len(matrix)) if aligned is None else aligned.index
         dropped = np.isnan(matrix)
         if dropped.any():
-            dropped &= _rows_with_gaps(data, aligned, len(matrix))[:, None]
+            dropped &= _explained_by_gaps(dropped.any(axis=1), _parts(data, aligned))[:, None]
         if (wrong := (~np.isfinite(matrix) & ~dropped).any(axis=1)).any():
             where = describe_position(int(wrong.argmax()), (len(matrix),), index)
-            raise InputError(f"At start, logdensity is not finite in {where}. Check both.")
+            raise InputError(
+                f"At start, logdensity is not finite in {where}. Change start, or remove that row."
+            )
         codes = np.arange(len(matrix))
         if groups is not None:
             codes = group_codes(read_vector(groups, "groups", aligned, index))
@@ -143,10 +145,18 @@ class CustomLikelihood(Simulable[Fit[Any]]):
         count = f"{len(self._sum.kept):,}, in {len(self._sum.factors):,} independent units"
         return [("Components", count), *self._clusters.weights.facts()]
 
+    def _advice(self, error: FitError) -> str:
+        return " Note that logdensity is maximised, so it must not be negated."
+
     def _terms(self) -> dict[str, Any]:
+        data = self._sum.data
+        table = Table(data) if is_table(data) else None
         return {
             "components": ("custom", *self._sum.shape[1:]),
             "rows": self._row_labels,
+            "data": {
+                name: part for name, part in _parts(data, table).items() if hasattr(part, "shape")
+            },
             "pairs": np.append(self._sum.kept, self._sum.unit),
             "weights": self._sum.factors,
         }
@@ -164,18 +174,24 @@ class CustomLikelihood(Simulable[Fit[Any]]):
         return replace(self._sum, data=y)
 
 
-def _rows_with_gaps(data: Any, table: Table | None, rows: int) -> Array:
+def _parts(data: Any, table: Table | None) -> dict[Any, Any]:
+    """Return the data's columns or arrays."""
     if table is not None:
-        parts = [table.column(name) for name in table.names]
-    else:
-        several = isinstance(data, Mapping | tuple)
-        parts = list(data.values() if isinstance(data, Mapping) else data) if several else [data]
-    gaps = np.zeros(rows, bool)
-    for part in parts:
-        if np.ndim(part) > 0 and len(part) == rows:
-            lacking = pd.isna(np.asarray(part)) | np.ma.getmask(part)
-            gaps |= lacking.reshape(rows, -1).any(axis=1)
-    return gaps
+        return {name: table.column(name) for name in table.names}
+    if isinstance(data, Mapping):
+        return dict(data)
+    return dict(enumerate(data if isinstance(data, tuple) else [data]))
+
+
+def _explained_by_gaps(undefined: Array, parts: dict[Any, Any]) -> Array:
+    """Mark rows with a missing value in a part that matters: one whose gaps are all undefined."""
+    explained = np.zeros(len(undefined), bool)
+    for part in parts.values():
+        if np.ndim(part) > 0 and len(part) == len(undefined):
+            gaps = pd.isna(np.asarray(part)) | np.ma.getmask(part)
+            for column in gaps.reshape(len(undefined), -1).T:
+                explained |= column & undefined[column].all()
+    return explained
 
 
 def _read_bounds(

@@ -63,6 +63,8 @@ def _simulated(
     model: Simulable[Any], phi: Floats, full_loglik: Any, draws: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Floats]:
     space, size = model._problem.space, len(phi)
+    if (copies := model._problem.dependence.copies) is not None and np.ptp(copies) > 0:
+        raise InputError("To simulate the efficiency, repeat the rows in place of their weights.")
 
     def full(y: Any, at: Floats) -> float:
         if full_loglik is None:

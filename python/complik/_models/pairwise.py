@@ -94,7 +94,9 @@ class PairwiseModel(Simulable[Fit[Any]]):
         return {
             "components": (composition.component, composition.a, self._binary),
             "rows": self._y[np.lexsort((self._y, unit))],
-            "pairs": np.concatenate([composition.sizes, *(composition.listed or ())]),
+            "pairs": np.concatenate(
+                [composition.sizes, *((*composition.listed, self._y) if composition.listed else ())]
+            ),
             "weights": composition.pair_weights * self._clusters.weights.values,
         }
 

@@ -26,7 +26,7 @@ def _inward(x: Floats, steps: Floats, domains: Mapping[int, Domain]) -> Floats:
 
 def choose_steps(terms: Function, x: Floats, domains: Mapping[int, Domain]) -> Floats:
     """Find a step for each coordinate that suits the function there, whatever its units."""
-    steps, at_x = CHANGE * np.ones(len(x)), terms(x)
+    steps, at_x = CHANGE * np.maximum(1e-6 * np.abs(x), 1), terms(x)
     size = 1 + np.abs(at_x)
     for i, axis in enumerate(np.eye(len(x))):
         domain = domains.get(i, Domain())
@@ -44,7 +44,7 @@ def choose_steps(terms: Function, x: Floats, domains: Mapping[int, Domain]) -> F
                 np.clip(CHANGE / max(change, 1e-300), 1e-3, 1e3) if np.isfinite(change) else 0.03
             )
             settled = 0.5 < factor < 2 or (factor > 1 and steps[i] >= longest > 0)
-            if settled or change == 0 < steps[i] - 1e6:
+            if settled or (change == 0 and steps[i] > 1e6 * max(abs(x[i]), 1)):
                 break
             steps[i] = min(steps[i] * factor, longest) if longest > 0 else steps[i] * factor
     return steps

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from complik._common import Array, Floats, InputError
+from complik._data.tables import is_reordering
 from complik._objectives.base import Evaluation, Objective, sum_by
 from complik._objectives.differences import choose_steps, differentiate
 from complik._parameters.domains import Domain
@@ -29,9 +31,14 @@ class NamedValues(np.ndarray):
         return self._names
 
     def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, list) and all(isinstance(name, str) for name in key):
+            return np.array([self[name] for name in key])
         if isinstance(key, str) and key not in self._names:
             raise InputError(f"The function asks for theta[{key!r}], which is not in start.")
         return np.asarray(self)[self._names.index(key) if isinstance(key, str) else key]
+
+    def __array_finalize__(self, source: Any) -> None:
+        self._names = getattr(source, "_names", ())
 
     def __array_wrap__(self, array: Any, context: Any = None, scalar: bool = False) -> Any:
         return np.asarray(array)[()]
@@ -41,6 +48,13 @@ def call(function: Callable[..., Any], theta: Floats, names: Sequence[str], data
     """Call a user's function, which may be out of its domain and say so with NaN."""
     with np.errstate(all="ignore"):
         result = function(NamedValues.of(theta, names), data)
+    if isinstance(result, pd.Series | pd.DataFrame) and isinstance(data, pd.Series | pd.DataFrame):
+        # Sorting or grouping inside the function must not part the rows from their groups.
+        labels = result.index
+        if labels.nlevels > data.index.nlevels:
+            labels = labels.droplevel(list(range(labels.nlevels - data.index.nlevels)))
+        if is_reordering(labels, data.index):
+            result = result.iloc[labels.get_indexer(data.index)]
     try:
         return np.ma.filled(np.ma.asarray(result, dtype=float), np.nan)
     except (TypeError, ValueError):

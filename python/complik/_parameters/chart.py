@@ -75,13 +75,14 @@ class Chart:
         """Whether working parameters lie in their domains."""
         return all(domain.holds(phi[i]) for i, domain in self._checked.items())
 
-    def escaping(self, v: Floats) -> list[int]:
-        """Return the positions of parameters that are within rounding of an open end."""
+    def escaping(self, v: Floats, near: bool = False) -> list[int]:
+        """Return the positions of parameters within rounding of an open end, or `near` one."""
         found, straight = [], self.basis @ v
         for i, bend in self._bent.items():
             end = bend.upper if straight[i] > 0 else bend.lower
             # Doubles can come much closer to 0 than to any other end.
-            if bend.is_bounded and abs(straight[i]) > (25 if 0 < abs(end) < np.inf else 46):
+            limit = 10 if near and abs(end) < np.inf else 25 if 0 < abs(end) < np.inf else 46
+            if bend.is_bounded and abs(straight[i]) > limit:
                 found.append(i)
         return found
 

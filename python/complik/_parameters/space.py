@@ -84,7 +84,7 @@ class ParameterSpace:
     def moved_by(self, direction: Floats) -> list[str]:
         """Name the parameters that change markedly along a working direction."""
         change = np.abs(self.basis @ direction) / np.linalg.norm(self.basis, axis=1)
-        return [self.names[i] for i in np.flatnonzero(change >= 0.02 * change.max())]
+        return [self.names[i] for i in np.flatnonzero(~(change < 0.02 * change.max()))]
 
     def index(self, name: str) -> int:
         """Return a parameter's position."""

@@ -40,8 +40,8 @@ def compare(
     first = fits[0].model._terms()
     for number, fit in enumerate(fits[1:], start=1):
         terms = fit.model._terms()
-        for what in ("components", "rows", "pairs", "weights"):
-            if not np.array_equal(first.get(what, ()), terms.get(what, ())):
+        for what in ("components", "rows", "data", "pairs", "weights"):
+            if not _same(first.get(what, ()), terms.get(what, ())):
                 raise InputError(
                     f"Fits 0 and {number} differ in their {what}, so their objectives cannot be "
                     "compared. Missing values in a covariate that only one uses are a common cause."
@@ -60,6 +60,15 @@ def compare(
         **{c: [getattr(test, c, np.nan) for test in tests] for c in ("statistic", "df", "pvalue")},
     }
     return pd.DataFrame(columns, index=names)
+
+
+def _same(a: Any, b: Any) -> bool:
+    if isinstance(a, dict) and isinstance(b, dict):  # Columns, of which either may have extra ones.
+        return all(
+            pd.DataFrame(np.ravel(a[k])).equals(pd.DataFrame(np.ravel(b[k])))
+            for k in a.keys() & b.keys()
+        )
+    return np.array_equal(a, b)
 
 
 def _test(small: Fit[Any], large: Fit[Any], adjust: str) -> TestResult | None:

@@ -262,6 +262,14 @@ class Fit(Generic[ModelType]):
             cells.append(row)
         return cells
 
+    def predict(self, new_data: Any = None) -> Any:
+        """Return predictions, in the models that have any."""
+        raise InputError(f"{self.model._title()} makes no predictions.")
+
+    def residuals(self, kind: str = "") -> Any:
+        """Return residuals, in the models that have any."""
+        raise InputError(f"{self.model._title()} has no residuals.")
+
     def plot(self, kind: str = "profile", ax: Any = None, **options: Any) -> Any:
         """Draw the fit.
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from complik._common import Array, Floats, InputError, check_count
-from complik._data.columns import as_column
+from complik._data.columns import as_array, as_column
 
 #: All pairs are walked and never stored, so time limits them. Memory limits a list.
 MOST_WALKED, MOST_LISTED = 10**10, 2 * 10**8
@@ -78,7 +78,11 @@ class Pairs(PairRule):
     """
 
     def __init__(self, i: Any, j: Any, weights: Any = None) -> None:
-        given = {"i": i, "j": j, "weights": np.ones(np.shape(i)) if weights is None else weights}
+        given = {
+            "i": i,
+            "j": j,
+            "weights": np.ones(as_array(i, "i").shape) if weights is None else weights,
+        }
         a, b, w = (np.atleast_1d(as_column(values, name).dense()) for name, values in given.items())
         if not a.shape == b.shape == w.shape or a.ndim != 1:
             raise InputError("i, j and weights must be vectors of one length.")

@@ -9,7 +9,7 @@ import pandas as pd
 from complik._common import Array, Floats, InputError, check_choice
 from complik._data.columns import as_array, survey
 from complik._data.responses import not_binary, read_response
-from complik._data.tables import read_vector
+from complik._data.tables import aligned_rows, read_vector
 from complik._models.pairwise import PairwiseModel
 from complik._objectives.base import Objective
 from complik._objectives.statistic_sum import StatisticSum
@@ -107,6 +107,7 @@ class MatrixModel(PairwiseModel):
         sizes = self._observed.sum(axis=1) if self._gaps else np.full(shape[0], shape[1])
         usable = sizes > 0
         if weights is not None:
+            weights = aligned_rows(weights, Y)
             by_row = read_weights(read_vector(weights, "weights", None, pd.RangeIndex(shape[0])))
             usable &= ~np.isnan(by_row)
         self.n_dropped = int((~usable).sum())
