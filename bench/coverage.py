@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 import complik as cl
 
-X = np.column_stack([np.ones(2500), np.random.default_rng(0).normal(size=2500)])
+X = np.column_stack([np.ones(2500), np.random.default_rng(10**6).normal(size=2500)])
 
 
 def on_lattice(model: type, **options: str) -> Callable:

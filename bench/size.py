@@ -22,7 +22,7 @@ TESTS = {
     "score": ("score", "auto"),
     "Wald": ("wald", "auto"),
 }
-RNG = np.random.default_rng(0)
+RNG = np.random.default_rng(10**6)
 VISITS = pd.DataFrame(
     {"g": np.arange(1200) // 6, "x": RNG.normal(size=1200), "z": RNG.normal(size=200).repeat(6)}
 )

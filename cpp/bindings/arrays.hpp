@@ -7,6 +7,7 @@
 #include <pybind11/stl.h>
 
 #include <optional>
+#include <span>
 
 #include "drivers/column.hpp"
 #include "drivers/derivatives.hpp"
@@ -35,6 +36,15 @@ const T* view(py::handle array, Index size) {
   const auto typed = py::reinterpret_borrow<Array<T>>(array);
   require(typed.size() == size, "an array has the wrong size");
   return typed.data();
+}
+
+template <class T>
+std::span<const T> view_all(py::handle array) {
+  return {view<T>(array, py::len(array)), py::len(array)};
+}
+
+inline const double* view_if_given(py::handle array, Index size) {
+  return array.is_none() ? nullptr : view<double>(array, size);
 }
 
 template <class T>

@@ -12,6 +12,7 @@ void bind_survey(py::module_& module);
 void bind_site_sums(py::module_& module);
 void bind_neighborhoods(py::module_& module);
 void bind_pair_sums(py::module_& module);
+void bind_risk_sums(py::module_& module);
 void bind_special_functions(py::module_& module);
 
 /// Lets Python handle Ctrl-C. Taking the GIL can mean a wait, so this is done only now and then.
@@ -28,12 +29,13 @@ static void poll_signals() {
 
 PYBIND11_MODULE(COMPLIK_MODULE, module) {
   using namespace complik;
-  check_interrupt = poll_signals;
+  poll_user = poll_signals;
   module.def("set_num_threads", [](int count) { thread_count = count; });
   module.def("get_num_threads", [] { return thread_count.load(); });
   bind_survey(module);
   bind_site_sums(module);
   bind_neighborhoods(module);
   bind_pair_sums(module);
+  bind_risk_sums(module);
   bind_special_functions(module);
 }

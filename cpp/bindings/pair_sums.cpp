@@ -5,23 +5,15 @@
 namespace complik {
 namespace {
 
-template <class T>
-std::span<const T> view_all(py::handle array) {
-  return {view<T>(array, py::len(array)), py::len(array)};
-}
-
 /// Reads a `complik._objectives.pair_sum.PairSum`.
 PairData to_pair_data(py::handle source, Index covariates) {
   const Units units{view_all<std::int64_t>(source.attr("starts"))};
-  const auto optional = [&](const char* name) {
-    return source.attr(name).is_none() ? nullptr : view<double>(source.attr(name), units.sites());
-  };
   return {
       units,
       view<double>(source.attr("response"), units.sites()),
       {view<double>(source.attr("design"), units.sites() * covariates), units.sites(), covariates},
-      optional("offset"),
-      optional("margin_weights"),
+      view_if_given(source.attr("offset"), units.sites()),
+      view_if_given(source.attr("margin_weights"), units.sites()),
       view<double>(source.attr("pair_weights"), units.count()),
       view<double>(source.attr("factors"), units.count())};
 }

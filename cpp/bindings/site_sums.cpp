@@ -1,5 +1,6 @@
 #include "bindings/layouts.hpp"
 #include "densities/auto_models.hpp"
+#include "densities/exponential.hpp"
 #include "drivers/sites/site_sum.hpp"
 
 namespace complik {
@@ -20,7 +21,7 @@ auto with_site_sum(py::handle source, const Vector& theta, const Task& task) {
 }
 
 template <class Model>
-void bind_auto_model(py::module_& module, const char* name) {
+void bind_site_model(py::module_& module, const char* name) {
   py::class_<Model>(module, name, py::module_local())
       .def_static("evaluate",
                   [](py::handle source, const Vector& theta, int detail, Index stride) {
@@ -50,10 +51,11 @@ void bind_auto_model(py::module_& module, const char* name) {
 }  // namespace
 
 void bind_site_sums(py::module_& module) {
-  bind_auto_model<AutoNormal>(module, "AutoNormal");
-  bind_auto_model<TraditionalAutoLogistic>(module, "TraditionalAutoLogistic");
-  bind_auto_model<SymmetricAutoLogistic>(module, "SymmetricAutoLogistic");
-  bind_auto_model<CenteredAutoLogistic>(module, "CenteredAutoLogistic");
+  bind_site_model<AutoNormal>(module, "AutoNormal");
+  bind_site_model<TraditionalAutoLogistic>(module, "TraditionalAutoLogistic");
+  bind_site_model<SymmetricAutoLogistic>(module, "SymmetricAutoLogistic");
+  bind_site_model<CenteredAutoLogistic>(module, "CenteredAutoLogistic");
+  bind_site_model<ExponentialTime>(module, "ExponentialTime");
 }
 
 }  // namespace complik

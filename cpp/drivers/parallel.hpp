@@ -16,7 +16,16 @@ namespace complik {
 inline std::atomic<int> thread_count{1};
 
 /// Throws if the user has interrupted. Set by the bindings; only the calling thread may use it.
-inline void (*check_interrupt)() = [] {};
+inline void (*poll_user)() = [] {};
+
+/// On a helper thread, the flag that says its call has failed.
+inline thread_local const std::atomic<bool>* helped_call_failed = nullptr;
+
+/// Throws if the work should stop. Long loops call it now and then.
+inline void check_interrupt() {
+  if (helped_call_failed == nullptr) return poll_user();
+  if (*helped_call_failed) throw std::runtime_error("another thread failed");
+}
 
 struct Span {
   Index begin, end;
@@ -46,14 +55,16 @@ void for_each_item(const Chunks& chunks, const Body& body) {
   std::atomic<Index> next{0};
   std::atomic<bool> failed{false};
   std::exception_ptr failure;
+  const Index poll_every = std::min<Index>(chunks.grain, 64) | 1;
   const auto work = [&](bool is_caller) {
+    if (!is_caller) helped_call_failed = &failed;
     try {
       Body own = body;
       for (Index chunk = next++; chunk < chunks.size(); chunk = next++) {
         const Span items = nth_part(chunk, chunks.size(), chunks.count);
         for (Index item = items.begin; item < items.end; ++item) {
           if (failed) return;
-          if (is_caller) check_interrupt();
+          if (item % poll_every == 0) check_interrupt();
           own(item, chunk);
         }
       }

@@ -180,6 +180,12 @@ COMPLIK_INLINE auto log(const Jet<V, C>& x) {
 }
 
 template <unsigned V, bool C>
+COMPLIK_INLINE auto exp(const Jet<V, C>& x) {
+  const Lanes value = select(x.value > 709.0, kInfinity, exp(x.value));
+  return compose(value, value, value, x);
+}
+
+template <unsigned V, bool C>
 COMPLIK_INLINE auto logistic(const Jet<V, C>& x) {
   const Logistic p(x.value);
   const Lanes slope = p.upper * p.lower;

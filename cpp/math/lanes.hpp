@@ -1,7 +1,7 @@
 // A handful of doubles that compute together, held in Eigen's packets.
 //
 // Eigen's arrays vectorise neither comparisons nor selects, and pass every named intermediate
-// through memory. Its packets do both and stay in registers. This file alone touches them.
+// through memory. Its packets do both and stay in registers.
 #pragma once
 
 #include <Eigen/Core>
@@ -48,7 +48,9 @@ struct Lanes {
 
   Lanes() = default;
   COMPLIK_INLINE Lanes(Packet a, Packet b, Packet c, Packet d) : part{a, b, c, d} {}
-  COMPLIK_INLINE Lanes(double x) { part[0] = part[1] = part[2] = part[3] = packet::pset1<Packet>(x); }
+  COMPLIK_INLINE Lanes(double x) {
+    part[0] = part[1] = part[2] = part[3] = packet::pset1<Packet>(x);
+  }
   // The default copy may move half a packet at a time, and the next load then stalls.
   COMPLIK_INLINE Lanes(const Lanes& x) : part{x.part[0], x.part[1], x.part[2], x.part[3]} {}
   COMPLIK_INLINE Lanes& operator=(const Lanes& x) {
@@ -73,17 +75,17 @@ struct Mask {
 
 // Written out, because a loop would be unrolled too late for the packets to stay in registers.
 #define COMPLIK_PACKET(index, expression) \
-  { \
-    constexpr int i = index; \
-    result.part[i] = (expression); \
+  {                                       \
+    constexpr int i = index;              \
+    result.part[i] = (expression);        \
   }
 #define COMPLIK_EACH_PACKET(expression) \
-  Lanes result; \
-  COMPLIK_PACKET(0, expression) \
-  COMPLIK_PACKET(1, expression) \
-  COMPLIK_PACKET(2, expression) \
-  COMPLIK_PACKET(3, expression) \
-  return {result}
+  Lanes result;                         \
+  COMPLIK_PACKET(0, expression)         \
+  COMPLIK_PACKET(1, expression)         \
+  COMPLIK_PACKET(2, expression)         \
+  COMPLIK_PACKET(3, expression)         \
+  return { result }
 
 #define COMPLIK_BINARY(Result, name, operation)                   \
   COMPLIK_INLINE Result name(const Lanes& a, const Lanes& b) {    \

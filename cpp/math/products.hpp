@@ -7,6 +7,7 @@ namespace complik {
 
 using Vector = Eigen::VectorXd;
 using Matrix = Eigen::MatrixXd;
+using RowMatrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 using Columns = Eigen::Ref<const Matrix>;
 
 /// Rows per block: a few columns of this length stay in the first-level cache.

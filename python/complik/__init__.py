@@ -12,6 +12,9 @@ from complik._models.exchangeable.dichotomized_normal import DichotomizedNormal
 from complik._models.exchangeable.symmetric_normal import SymmetricNormal
 from complik._models.lattice.auto_logistic import AutoLogistic
 from complik._models.lattice.auto_normal import AutoNormal
+from complik._models.survival.conditional_logit import ConditionalLogit
+from complik._models.survival.cox import Cox
+from complik._models.survival.exponential import ExponentialPH
 from complik._native import get_num_threads, set_num_threads
 from complik._results.comparison import compare
 from complik._results.fit import Fit
@@ -25,8 +28,11 @@ __all__ = [
     "AutoLogistic",
     "AutoNormal",
     "Bootstrap",
+    "ConditionalLogit",
+    "Cox",
     "CustomLikelihood",
     "DichotomizedNormal",
+    "ExponentialPH",
     "Fit",
     "FitError",
     "InputError",

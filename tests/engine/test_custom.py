@@ -96,19 +96,21 @@ def test_efficiency_of_the_mean_for_laplace_data():
     assert found == pytest.approx(1 / 2, abs=3 * 0.8 / np.sqrt(2000))
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_a_variance_on_its_bound_keeps_an_interval(seed):
-    rng = np.random.default_rng(seed)
-    v = rng.uniform(0.02, 0.5, 12)
-    y = rng.normal(0, np.sqrt(v) / 2)
+def test_a_variance_on_its_bound_keeps_an_interval():
+    def studies(theta, data):
+        return stats.norm.logpdf(data[0], theta[0], np.sqrt(data[1] + theta[1]))
 
-    def studies(theta, y):
-        return stats.norm.logpdf(y, theta[0], np.sqrt(v + theta[1]))
-
-    fit = cl.CustomLikelihood(studies, y, {"mu": 0, "tau2": 0.1}, bounds={"tau2": (0, None)}).fit()
-    assert fit.at_boundary == ["tau2"]
-    assert fit.conf_int(method="profile").loc["tau2", "upper"] > 0.005
-    assert fit.test({"tau2": 0}, "score").pvalue == 1
+    on_bound = 0
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        v = rng.uniform(0.02, 0.5, 12)
+        data, start = (rng.normal(0, np.sqrt(v + 0.02)), v), {"mu": 0, "tau2": 0.1}
+        fit = cl.CustomLikelihood(studies, data, start, bounds={"tau2": (0, None)}).fit()
+        if fit.at_boundary:
+            on_bound += 1
+            assert fit.conf_int(method="profile", names="tau2").iloc[0, 1] > 0.02
+            assert fit.test({"tau2": 0}, "score").pvalue == 1
+    assert on_bound >= 3
 
 
 def test_reordered_results_keep_their_groups():

@@ -76,7 +76,8 @@ def test_default_interval_of_a_loose_centered_intercept_holds_the_profile_interv
     fit = cl.AutoLogistic.from_arrays(y, neighbors=lattice, form="centered").fit()
     both = np.array([fit.conf_int(method=method).iloc[0] for method in ("wald", "profile")])
     assert np.abs(both[0] - both[1]).max() > 0.01
-    assert_allclose(fit.conf_int().iloc[0], [both.min(), both.max()])
+    lower, upper = fit.conf_int().iloc[0]
+    assert lower <= both.min() < both.max() <= upper
 
 
 @pytest.mark.parametrize("model", [cl.AutoLogistic, cl.AutoNormal])

@@ -11,8 +11,6 @@
 
 namespace complik {
 
-using RowMatrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-
 struct PairData {
   Units units;
   const double* response;

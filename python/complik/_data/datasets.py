@@ -74,13 +74,20 @@ class Dataset(ABC):
         whole = found.complete == self.size
         return found, standardize(self.design.columns, *moments, self.response.column, whole)
 
+    def incomplete(self) -> Array:
+        """Mark the rows that lack the response, a covariate or the offset."""
+        lacking = np.zeros(self.shape, bool)
+        for column in self._named_columns()[0]:
+            lacking |= np.isnan(column.dense())
+        return lacking
+
     def apply_missing_rule(self, missing: str, dropped: int) -> None:
         """Under ``missing="raise"``, refuse data from which anything was dropped."""
         check_choice("missing", missing, ("drop", "raise"))
         if missing == "raise" and dropped:
             columns, names = self._named_columns()
             gaps = [n for c, n in zip(columns, names, strict=True) if np.isnan(c.dense()).any()]
-            where = listed(gaps) if gaps else "the structure's arguments"
+            where = listed(gaps) if gaps else "the times, groups, weights or positions"
             raise InputError(f"There are missing values in {where}, and missing='raise'.")
 
 
@@ -107,15 +114,34 @@ class FormulaDataset(Dataset):
 
     table: Table
 
-    def __init__(self, formula: str, data: Any, binary: bool) -> None:
-        self.table = table = Table(data)
+    def __init__(
+        self, formula: str, data: Any, binary: bool, force_intercept: bool = False
+    ) -> None:
+        table = Table(data)
+        parsed = ModelFormula(formula, table, force_intercept=force_intercept)
+        values = parsed.vector(parsed.response, table)
+        self._set(
+            parsed,
+            table,
+            read_response(values, parsed.response.expr, binary),
+            values.notna().to_numpy(),
+        )
+
+    @classmethod
+    def of(
+        cls, formula: ModelFormula, table: Table, response: Response, usable: Array
+    ) -> "FormulaDataset":
+        """Build the design for a response that is already read, from the `usable` rows."""
+        dataset = cls.__new__(cls)
+        dataset._set(formula, table, response, usable)
+        return dataset
+
+    def _set(self, formula: ModelFormula, table: Table, response: Response, usable: Array) -> None:
+        self.formula, self.table, self.response = formula, table, response
         self.index, self.shape = table.index, (len(table.index),)
         self._keys: dict[Any, pd.Series] = {}
-        self.formula = ModelFormula(formula, table)
-        values = self.formula.vector(self.formula.response, table)
-        self.response = read_response(values, self.formula.response.expr, binary)
-        columns = self.formula.learn(table, values.notna().to_numpy())
-        self.design = Design(self.formula.names, columns, self.formula.offset(table))
+        columns = formula.learn(table, usable)
+        self.design = Design(formula.names, columns, formula.offset(table))
 
     def vector(self, argument: Any, name: str, identifies: bool = False) -> pd.Series:
         """Read a per-row argument, and remember a column that `identifies` the rows."""
@@ -161,6 +187,12 @@ class ArrayDataset(Dataset):
                 raise InputError("offset must have one value for each row.")
         self.design = Design(names, columns, offset)
 
+    def put_intercept_first(self) -> None:
+        """Add a constant column to X, and to any new data."""
+        if self.design.names != ["Intercept"]:
+            names, columns, offset = self.design
+            self.design = Design(["Intercept", *names], [ONES, *columns], offset)
+
     @staticmethod
     def _split(X: Any, shape: tuple[int, ...], name: str = "X") -> list[Column]:
         matrix = as_array(X.toarray() if hasattr(X, "toarray") else X, name)
@@ -179,9 +211,10 @@ class ArrayDataset(Dataset):
         fitted_rows = matrix.shape[:-1] in (self.shape, (self.size,)) or matrix.shape == self.shape
         shape = self.shape if fitted_rows else matrix.shape[:1]
         columns = self._split(matrix, shape, "new_data")
-        if len(columns) != len(self.design.names):
-            raise InputError(f"new_data needs {len(self.design.names)} columns, as X has.")
-        design = Design(self.design.names, columns)
+        added = [ONES] if self.design.names[0] == "Intercept" else []
+        if len(columns) != (wanted := len(self.design.names) - len(added)):
+            raise InputError(f"new_data needs {wanted} columns, as X has.")
+        design = Design(self.design.names, added + columns)
         design.check(None)
         return design, NewRows(shape, None)
 

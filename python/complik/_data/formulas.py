@@ -59,7 +59,13 @@ class ModelFormula:
     `functions` are the model's own, such as ``strata``. A term that calls one is set aside.
     """
 
-    def __init__(self, text: str, table: Table, functions: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        text: str,
+        table: Table,
+        functions: Mapping[str, Any] | None = None,
+        force_intercept: bool = False,
+    ) -> None:
         if not isinstance(text, str):
             raise InputError(
                 f"The formula must be text such as 'y ~ x', not {type(text).__name__}. "
@@ -78,6 +84,8 @@ class ModelFormula:
         self._context = {"offset": _offset, **(functions or {})}
         self.specials: dict[str, list[Factor]] = {name: [] for name in self._context}
         self._terms = [term for term in parsed.rhs if not self._set_aside(term)]
+        if force_intercept and "1" not in self._terms:
+            self._terms.insert(0, Term([Factor("1", eval_method="literal")]))
         if re.search(r"-\s*offset\(", text):
             raise InputError("A minus removes a term. To subtract an offset, write offset(-x).")
         self._spec: ModelSpec | None = None

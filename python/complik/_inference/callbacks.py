@@ -44,7 +44,7 @@ def scipy_arguments(problem: Problem) -> dict[str, Any]:
 
     space, starts, negated = problem.space, problem.starts(), _Negated(problem)
     sizes = np.linalg.svd(space.basis, compute_uv=False)
-    if len(starts) > 1 or sizes[0] > 1e3 * min(sizes[-1], 1):
+    if len(starts) > 1 or sizes.max(initial=1) > 1e3 * sizes.min(initial=1):
         # SciPy climbs from one point only, so that must be on the right hill. And in awkward units
         # it stops early, far from a distant maximum.
         with suppress(FitError):

@@ -93,14 +93,16 @@ class Independent(Dependence):
     #: With fewer units than this, the sandwich is too small on average, and too noisy.
     FEW = 40
 
-    def __init__(self, weights: UnitWeights, informative: Array | None = None) -> None:
+    def __init__(
+        self, weights: UnitWeights, informative: Array | None = None, default: str | None = None
+    ) -> None:
         """`informative` marks the units whose terms involve a parameter. The default is all."""
         self.copies = self._copies = weights.copies
         self.size = float(self._copies.sum())
         values = weights.values if informative is None else weights.values[informative]
         self._count = effective_count(values) if weights.kind == "sampling" else float(values.sum())
-        self.default = "sandwich" if self._count >= self.FEW - 1e-9 else "jackknife"
-        self.default = "simulated" if len(values) == 1 and self._count < 2 else self.default
+        few = "simulated" if len(values) == 1 and self._count < 2 else "jackknife"
+        self.default = default or ("sandwich" if self._count >= self.FEW - 1e-9 else few)
         self.sandwich = f"sandwich over {self.size:,.0f} independent units"
 
     def variability(self, objective: Objective, phi: Floats) -> Floats:

@@ -36,8 +36,8 @@ def needs_profile(estimate: Estimate, i: int) -> bool:
 
     Where there can be several maxima, the objective is quadratic only close to each.
     """
-    space = estimate.problem.space
-    if i >= space.n_coefficients or len(estimate.problem.starts()) == 1:
+    problem, space = estimate.problem, estimate.problem.space
+    if i >= space.n_coefficients or not (problem.skewed or len(problem.starts()) > 1):
         return False
     return bool(estimate.errors[i] > 0.03 * np.linalg.norm(space.basis[i]))
 
@@ -51,7 +51,9 @@ def interval(
     limits = wald_interval(estimate, i, level, plain)
     if method == "auto" and not plain and needs_profile(estimate, i):
         with suppress(FitError):
-            both = (*limits, *Profile(estimate, i).interval(level))
+            # Beside such a maximum J / H can be far smaller than it is along most of the profile.
+            least = estimate.problem.objective.term_weight / 2
+            both = (*limits, *Profile(estimate, i, least).interval(level))
             return min(both), max(both)
     return limits
 
@@ -59,11 +61,11 @@ def interval(
 class Profile:
     """One parameter's adjusted ratio statistic, with the others maximised out."""
 
-    def __init__(self, estimate: Estimate, i: int) -> None:
+    def __init__(self, estimate: Estimate, i: int, least_inflation: float = 0) -> None:
         self._estimate, self._i = estimate, i
         row, solution = estimate.problem.space.basis[i], estimate.solution
         unadjusted = float(row @ solution.bread @ row)
-        self._inflation = float(estimate.errors[i]) ** 2 / unadjusted
+        self._inflation = max(float(estimate.errors[i]) ** 2 / unadjusted, least_inflation)
         # Along this line the others stay at their maximum, to first order.
         self._trace = solution.bread @ row / unadjusted
         self._centre = float(solution.theta[i])

@@ -22,6 +22,8 @@ class Problem:
     starts: Callable[[], list[Floats]]
     #: Makes the objective of new data, drawn at the given working values.
     simulate: Callable[[Floats, np.random.Generator], Objective] | None = None
+    #: Whether the objective may be far from quadratic, even though it has one maximum.
+    skewed: bool = False
 
     def starts_from(self, phi: Floats) -> list[Floats]:
         """Return a good start, and the model's own too if a single one cannot be trusted."""

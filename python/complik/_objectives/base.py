@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from complik._common import Array, Floats
 
@@ -62,6 +63,8 @@ class LocalObjective(Objective):
         """Return Σ u_s (u_s + Σ u_t)ᵀ over the units s, their neighbours t and the scores u."""
 
 
-def sum_by(labels: Array, rows: Floats, count: int = 0) -> Floats:
-    """Add up the rows that share a label. Labels are numbered from 0."""
-    return np.stack([np.bincount(labels, column, count) for column in rows.T], axis=1)
+def sum_by(labels: Array, rows: Floats, count: int = 0, weights: Floats | None = None) -> Floats:
+    """Add up the rows that share a label, each times its weight. Labels are numbered from 0."""
+    count, size = max(count, labels.max(initial=-1) + 1), len(labels)
+    entries = np.ones(size) if weights is None else weights, labels, np.arange(size + 1)
+    return sparse.csc_array(entries, shape=(count, size)) @ rows

@@ -59,7 +59,7 @@ class PairSum(Objective):
             np.ascontiguousarray(design, float),
             offset,
             -np.log(scale) * composition.responses_per_unit(),
-            factors,
+            np.ascontiguousarray(factors),
             float(factors.mean() * (1 if listed is None else listed.weights.mean())),
         )
 

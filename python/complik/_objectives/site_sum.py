@@ -29,7 +29,7 @@ class SiteSum(LocalObjective):
     stride: int = 1
 
     @property
-    def _kernel(self) -> "type[core._AutoModel]":
+    def _kernel(self) -> "type[core._SiteModel]":
         return getattr(core, self.model)
 
     def _sums(self, phi: Floats, detail: int) -> tuple[Evaluation, float]:

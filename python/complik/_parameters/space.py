@@ -62,7 +62,7 @@ class ParameterSpace:
     @cached_property
     def inverse(self) -> Floats:
         """The inverse of `basis`."""
-        units = np.abs(self.basis).max(axis=1)
+        units = np.abs(self.basis).max(axis=1, initial=0)
         return np.linalg.inv(self.basis / units[:, None]) / units
 
     def natural(self, phi: Floats) -> Floats:

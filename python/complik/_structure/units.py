@@ -35,14 +35,21 @@ class UnitWeights(NamedTuple):
 
     @classmethod
     def of(cls, by_row: Floats | None, unit: Array, weight_type: str = "auto") -> "UnitWeights":
-        """Take each unit's weight from its rows. Whole numbers are frequencies by default."""
-        check_choice("weight_type", weight_type, ("auto", "frequency", "sampling"))
-        values = np.ones(unit.max() + 1)
+        """Take each unit's weight from its rows."""
         if by_row is None:
-            return cls(values, None)
+            return cls.of_units(None, int(unit.max()) + 1, weight_type)
+        values = np.ones(unit.max() + 1)
         values[unit] = by_row
         if (values[unit] != by_row).any():
             raise InputError("A weight belongs to a whole group, but these vary within one.")
+        return cls.of_units(values, len(values), weight_type)
+
+    @classmethod
+    def of_units(cls, values: Floats | None, count: int, weight_type: str) -> "UnitWeights":
+        """Weight this many units. Whole numbers are frequencies by default."""
+        check_choice("weight_type", weight_type, ("auto", "frequency", "sampling"))
+        if values is None:
+            return cls(np.broadcast_to(1.0, count), None)
         whole = bool((values == values.round()).all())
         if weight_type == "frequency" and not whole:
             raise InputError("Frequency weights must be whole numbers.")
@@ -52,7 +59,7 @@ class UnitWeights(NamedTuple):
     @property
     def copies(self) -> Floats:
         """The number of independent units that each stands for."""
-        return self.values if self.kind == "frequency" else np.ones(len(self.values))
+        return self.values if self.kind == "frequency" else np.broadcast_to(1.0, len(self.values))
 
     def facts(self) -> list[tuple[str, str]]:
         """Return a line for the summary, if there are weights."""

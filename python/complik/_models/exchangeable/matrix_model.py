@@ -119,8 +119,8 @@ class MatrixModel(PairwiseModel):
         if len(rows) == 0:
             raise InputError("No row is left: each has only missing values or a weight of 0.")
         self._observed[np.setdiff1d(np.arange(shape[0]), rows, assume_unique=True)] = False
-        unit_weights = UnitWeights.of(
-            None if by_row is None else by_row[rows], np.arange(len(rows)), weight_type
+        unit_weights = UnitWeights.of_units(
+            None if by_row is None else by_row[rows], len(rows), weight_type
         )
         self._clusters = Clusters(rows, np.append(0, np.cumsum(sizes[rows])), unit_weights)
         self._y = values.ravel() if self._observed.all() else values[self._observed]

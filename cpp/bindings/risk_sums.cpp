@@ -1,0 +1,90 @@
+#include "bindings/arrays.hpp"
+#include "drivers/risk/concordance.hpp"
+#include "drivers/risk/exact_ties.hpp"
+#include "drivers/risk/residuals.hpp"
+
+namespace complik {
+namespace {
+
+/// Reads a `complik._structure.risk_order.RiskOrder`.
+RiskOrder to_order(py::handle source) {
+  const auto indices = [&](const char* name) { return view_all<std::int32_t>(source.attr(name)); };
+  return {indices("row_starts"), indices("event_starts"), indices("stratum_starts"),
+          indices("leaves"),     indices("leavers"),      indices("leaver_starts")};
+}
+
+/// Reads a `complik._objectives.risk_sum.RiskSum`.
+RiskData to_risk_data(py::handle source) {
+  const RiskOrder order = to_order(source.attr("order"));
+  const auto width = source.attr("width").cast<Index>();
+  return {order,
+          width,
+          view<double>(source.attr("values"), order.rows() * width + kRowSlack),
+          view_if_given(source.attr("weights"), order.rows()),
+          view_if_given(source.attr("offset"), order.rows()),
+          view_if_given(source.attr("time_weights"), order.times()),
+          source.attr("ties").cast<std::string>() == "efron"};
+}
+
+template <class Task>
+auto with_risk_data(const Task& task) {
+  return [task](py::handle source, const Vector& beta) {
+    const RiskData data = to_risk_data(source);
+    require(beta.size() == data.width, "wrong number of parameters");
+    return task(data, beta);
+  };
+}
+
+}  // namespace
+
+void bind_risk_sums(py::module_& module) {
+  module.def("arrange_rows", [](py::handle sources, py::handle positions, py::handle source) {
+    const RiskOrder order = to_order(source);
+    const Indices places = view_all<std::int32_t>(positions);
+    const std::vector<Column> columns = to_columns(sources, {1, 1, std::ssize(places)});
+    const Index width = std::ssize(columns);
+    Array<double> values(order.rows() * width + kRowSlack);
+    const RowMatrix means = without_gil([&, out = values.mutable_data()]() -> RowMatrix {
+      std::fill_n(out + order.rows() * width, kRowSlack, 0.0);
+      scatter_rows(columns, places, out);
+      if (order.strata() > 1) return centre_strata(order, width, out);
+      return RowMatrix::Zero(order.strata(), width);
+    });
+    return py::make_tuple(values, means);
+  });
+
+  for (const bool differentiate : {false, true}) {
+    module.def(differentiate ? "partial_likelihood" : "partial_likelihood_value",
+               with_risk_data([=](const RiskData& data, const Vector& beta) {
+                 return to_python(
+                     without_gil([&] { return partial_likelihood(data, beta, differentiate); }));
+               }));
+  }
+
+  module.def("exact_likelihood", with_risk_data([](const RiskData& data, const Vector& beta) {
+               Array<double> scores({data.order.strata(), data.width});
+               const Derivatives total = without_gil(
+                   [&, out = scores.mutable_data()] { return exact_likelihood(data, beta, out); });
+               return py::make_tuple(to_python(total), scores);
+             }));
+
+  module.def("summarize_times", with_risk_data([](const RiskData& data, const Vector& beta) {
+               Array<double> table({data.order.times(), 3 + 2 * data.width});
+               without_gil([&, out = table.mutable_data()] { summarize_times(data, beta, out); });
+               return table;
+             }));
+
+  module.def("find_residuals", with_risk_data([](const RiskData& data, const Vector& beta) {
+               Array<double> table({data.order.rows(), 1 + data.width});
+               without_gil([&, out = table.mutable_data()] { find_residuals(data, beta, out); });
+               return table;
+             }));
+
+  module.def("count_concordant", [](py::handle source, py::handle given) {
+    const RiskData data = to_risk_data(source);
+    const Indices ranks{view<std::int32_t>(given, data.order.rows()), py::len(given)};
+    return without_gil([&] { return count_concordant(data, ranks); });
+  });
+}
+
+}  // namespace complik

@@ -1,0 +1,350 @@
+"""A fitted Cox model: curves, residuals and checks."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from complik._common import Array, Floats, InputError, check_choice, check_level
+from complik._data.datasets import FormulaDataset
+from complik._data.survival import in_days, label_columns
+from complik._data.tables import Table, read_vector
+from complik._inference.laws import critical_value
+from complik._models.survival import plots
+from complik._models.survival.baseline import Baseline, label_index, match_strata
+from complik._models.survival.diagnostics import score_tests, transformed_times
+from complik._models.survival.ratio_fit import RatioFit
+from complik._native import core
+from complik._structure.risk_order import rank_times
+
+if TYPE_CHECKING:
+    from complik._models.survival.cox import Cox
+
+
+class CoxFit(RatioFit):
+    """A fitted `Cox`. Everything here is computed when it is first asked for."""
+
+    model: "Cox"
+
+    @property
+    def _phi(self) -> Floats:
+        return self._estimate.solution.phi
+
+    @cached_property
+    def loglik_null(self) -> float:
+        """The log partial likelihood with every coefficient 0."""
+        return float(self._estimate.problem.objective.value(0 * self._phi))
+
+    @cached_property
+    def concordance(self) -> float:
+        """Harrell's C: the chance that an event outranks a row at risk with it. NaN if none is."""
+        model, dataset = self.model, self.model._data.dataset
+        eta = model._predictor(dataset.design, dataset.shape, self._estimate.solution.theta)
+        ranks = rank_times(eta[model._sum.order.rows], timefix=False)
+        concordant, pairs = core.count_concordant(model._sum, ranks)
+        return concordant / pairs if pairs > 0 else np.nan
+
+    @cached_property
+    def _baseline(self) -> Baseline:
+        return Baseline.of(self.model._sum, self._phi, self.model._data.times.stop)
+
+    def _stratum_labels(self) -> pd.Index:
+        order = self.model._sum.order
+        return label_index(
+            self.model._data.strata, order.rows[order.row_starts[order.stratum_starts[:-1]]]
+        )
+
+    def predict(self, new_data: Any = None, kind: str = "linear") -> Any:
+        """Return the predictor Xβ plus any offset, or its exponential.
+
+        Parameters
+        ----------
+        new_data : table or array, optional
+            Covariates, in the form that the model was given them. The default is the fitted data.
+        kind : {"linear", "risk"}
+            Both are relative to the baseline, at which every covariate is 0.
+
+        Returns
+        -------
+        array_like
+            A value for each row, which is NaN if a covariate is missing.
+        """
+        return self._linear_predictor(new_data, kind)
+
+    def baseline_cumhaz(self, level: float | None = None) -> pd.DataFrame:
+        """Return the cumulative hazard with every covariate, and any offset, at 0.
+
+        Parameters
+        ----------
+        level : float, optional
+            Adds pointwise limits with this coverage, formed on the log scale.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``time`` and ``cumhaz`` at each event time, after ``stratum`` if there are strata.
+        """
+        model, baseline = self.model, self._baseline
+        z = -model._centre @ self._space.basis - model._sum.stratum_means[baseline.strata]
+        at = np.arange(len(z))[:, None]
+        hazard = baseline.hazard(at, z @ self._phi - model._offset_centre)[:, 0]
+        table = pd.DataFrame({"time": self._as_given(baseline.times), "cumhaz": hazard})
+        if model._data.strata:
+            table.insert(0, "stratum", self._stratum_labels().to_flat_index()[baseline.strata])
+        if level is not None:
+            check_level(level)
+            reach = (
+                critical_value(level, np.inf)
+                * baseline.relative_error(at, z, self._estimate.covariance)[:, 0]
+            )
+            table["lower"], table["upper"] = hazard * np.exp(-reach), hazard * np.exp(reach)
+        return table
+
+    def _as_given(self, times: Floats) -> Any:
+        dates = self.model._data.times.kind == "dates"
+        return pd.to_datetime(times, unit="D").round("us") if dates else times
+
+    def _curves(
+        self, new_data: Any, times: Any, strata: Any, errors: bool
+    ) -> tuple[pd.DataFrame, Floats | None]:
+        """Return the cumulative hazard by row and time, and perhaps its relative error."""
+        model, baseline = self.model, self._baseline
+        design, rows = model._data.dataset.new_design(new_data)
+        count = rows.shape[0]
+        order = np.arange(count) if getattr(rows, "order", None) is None else rows.order  # type: ignore[union-attr]
+        x = np.array([np.broadcast_to(c.dense(), count) for c in design.columns]).T[order, 1:]
+        offset = 0 if design.offset is None else design.offset.dense()[order] - model._offset_centre
+        stratum = self._strata_of(new_data, strata, count)
+        z = (x - model._centre) @ self._space.basis - model._sum.stratum_means[
+            np.maximum(stratum, 0)
+        ]
+        given = self._as_given(np.unique(baseline.times)) if times is None else times
+        given = pd.Index(given if np.ndim(given) else [given], name="time")
+        days, kind = in_days(given, "times")
+        if np.isnan(days).any() or (kind == "dates") != (model._data.times.kind == "dates"):
+            raise InputError("times must be like the fitted times, dates or not, and none missing.")
+        at = baseline.reached(stratum, days, model._timefix)
+        hazard = baseline.hazard(at, np.where(stratum == -2, np.nan, z @ self._phi + offset))
+        error = baseline.relative_error(at, z, self._estimate.covariance) if errors else None
+        return pd.DataFrame(hazard, rows.index, given), error
+
+    def _strata_of(self, new_data: Any, given: Any, count: int) -> Array:
+        data = self.model._data
+        if not data.strata:
+            return np.zeros(count, int)
+        if isinstance(data.dataset, FormulaDataset):
+            columns = label_columns(data.dataset.formula, "strata", Table(new_data))
+        elif given is None:
+            raise InputError("This model has strata. Give each new row's as strata=.")
+        else:
+            columns = [read_vector(given, "strata", None, pd.RangeIndex(count))]
+        return match_strata(
+            columns, label_index(data.strata, self.model._rows.kept), self._stratum_labels()
+        )
+
+    def survival(self, new_data: Any, times: Any = None, strata: Any = None) -> pd.DataFrame:
+        """Return the chance of surviving past each time, with each row's covariates held fixed.
+
+        Parameters
+        ----------
+        new_data : table or array
+            Covariates, in the form that the model was given them.
+        times : array_like, optional
+            The default is every event time. Curves are flat after the last.
+        strata : array_like, optional
+            Each row's stratum, for a model built from arrays.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Rows × times.
+        """
+        return np.exp(-self._curves(new_data, times, strata, errors=False)[0])
+
+    def survival_bands(
+        self, new_data: Any, times: Any = None, strata: Any = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """Return survival with pointwise confidence limits, formed on the log scale.
+
+        Parameters
+        ----------
+        new_data, times, strata
+            As for `survival`.
+        level : float
+            The coverage at each time.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``survival``, ``std_error``, ``lower`` and ``upper``, indexed by row and time.
+        """
+        check_level(level)
+        table, relative = self._curves(new_data, times, strata, errors=True)
+        hazard = table.to_numpy().ravel()
+        error = hazard * np.ravel(relative)  # type: ignore[arg-type]
+        reach, survival = critical_value(level, np.inf) * error, np.exp(-hazard)
+        limits = {"lower": np.exp(-hazard - reach), "upper": np.exp(np.minimum(reach - hazard, 0))}
+        index = pd.MultiIndex.from_product(
+            [table.index.to_flat_index(), table.columns], names=["row", "time"]
+        )
+        return pd.DataFrame({"survival": survival, "std_error": survival * error, **limits}, index)
+
+    def residuals(self, kind: str = "martingale") -> Any:
+        """Return residuals, in the data's row order and with NaN for rows that were dropped.
+
+        Parameters
+        ----------
+        kind : {"martingale", "deviance", "score", "dfbeta", "schoenfeld"}
+            The last three have a column for each coefficient. Only ``"dfbeta"`` includes the
+            weights. ``"schoenfeld"`` has a row for each event, by stratum, time and row order.
+
+        Returns
+        -------
+        array_like
+        """
+        check_choice("kind", kind, ("martingale", "deviance", "score", "dfbeta", "schoenfeld"))
+        model, dataset = self.model, self.model._data.dataset
+        if kind == "schoenfeld":
+            rows, _, values = self._schoenfeld()
+            return pd.DataFrame(
+                values, rows if dataset.index is None else dataset.index[rows], self._names
+            )
+        risks, found = model._sum, core.find_residuals(model._sum, self._phi)
+        if kind == "score":
+            found = found[:, 1:] @ self._space.inverse
+        elif kind == "dfbeta":
+            found = found[:, 1:] @ (self._estimate.solution.bread @ self._space.basis.T)
+            found *= 1 if risks.weights is None else risks.weights[:, None]
+        values = np.zeros((dataset.size, found.shape[1] if kind in ("score", "dfbeta") else 1))
+        values[risks.order.rows], values[~model._rows.kept] = found[:, : values.shape[1]], np.nan
+        if kind in ("score", "dfbeta"):
+            return pd.DataFrame(values, dataset.index, self._names, copy=False)
+        m = values[:, 0]
+        return dataset.wrap(
+            m if kind == "martingale" else self._deviances(m, risks.cohort.event), kind
+        )
+
+    def _schoenfeld(self) -> tuple[Array, Array, Floats]:
+        """Return the events' rows, their times' numbers and their residuals."""
+        risks = self.model._sum
+        events, times = risks.order.events()
+        forward = np.lexsort((-times, risks.order.stratum_of_times()[times]))
+        events, times = events[forward], times[forward]
+        gaps = risks.design[events] - self._baseline.event_means[times]
+        return risks.order.rows[events], times, gaps @ self._space.inverse
+
+    def score_process(self) -> pd.DataFrame:
+        """Return the score summed up to each event time, over the root of its total information.
+
+        At the true coefficients it is a martingale. At the estimate it ends at 0, and under
+        proportional hazards each column is nearly a Brownian bridge, if the covariates are
+        uncorrelated.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A column for each coefficient, indexed by time.
+        """
+        (rows, _, values), cohort = self._schoenfeld(), self.model._sum.cohort
+        values = values if cohort.weights is None else values * cohort.weights[rows, None]
+        steps = pd.DataFrame(values / np.sqrt(np.diag(self.sensitivity)), columns=self._names)
+        times = pd.Series(self.model._data.times.stop[rows]).groupby(cohort.stop[rows]).first()
+        index = pd.Index(self._as_given(times.to_numpy()), name="time")
+        return steps.groupby(cohort.stop[rows]).sum().cumsum().set_axis(index)
+
+    def test_proportional_hazards(self, transform: str = "km") -> pd.DataFrame:
+        """Test whether each term's effect drifts with g(t), by the score test for adding x · g(t).
+
+        Parameters
+        ----------
+        transform : {"km", "rank", "identity", "log"}
+            g is one minus the Kaplan-Meier curve just before t, the rank of t, t, or log t.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``statistic``, ``df`` and ``pvalue``, for each term and then ``GLOBAL``.
+        """
+        data, size = self.model._data, self._space.size
+        g = transformed_times(self.model._sum, data.times.stop, transform)
+        if size == 0 or not np.isfinite(g).all() or np.ptp(g) == 0:
+            raise InputError("The test needs a covariate and two event times, positive for 'log'.")
+        columns = {name: [j + 1] for j, name in enumerate(self._space.names)}
+        if isinstance(data.dataset, FormulaDataset):
+            columns = data.dataset.formula.term_columns
+        spans = {
+            name: self._space.inverse[:, np.subtract(at, 1)]
+            for name, at in columns.items()
+            if at and at[0]
+        }
+        terms = {name: np.linalg.qr(span)[0] for name, span in spans.items()}
+        free = self._estimate.solution.free
+        return score_tests(self.model._sum, self._phi, g, free, {**terms, "GLOBAL": np.eye(size)})
+
+    def plot(self, kind: str = "forest", ax: Any = None, **options: Any) -> Any:
+        """Draw the fit.
+
+        Parameters
+        ----------
+        kind : {"forest", "survival", "schoenfeld", "score-process", "profile"}
+            Hazard ratios; curves with bands; a coefficient's drift over time; `score_process`; or
+            as `Fit.plot`.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. The default is a new figure.
+        **options
+            ``"survival"`` takes ``new_data=``, ``strata=`` and ``level=``; its default is each
+            stratum at the mean covariates. ``"schoenfeld"`` and ``"score-process"`` take ``name=``.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        return super().plot(kind, ax, **options)
+
+    def _plots(self) -> dict[str, Any]:
+        own = {
+            "survival": self._plot_survival,
+            "schoenfeld": self._plot_schoenfeld,
+            "score-process": self._plot_process,
+        }
+        return {**own, **super()._plots()}
+
+    def _plot_survival(
+        self, ax: Any, new_data: Any = None, strata: Any = None, level: float = 0.95
+    ) -> Any:
+        check_level(level)
+        if new_data is not None:
+            hazards, errors = self._curves(new_data, None, strata, errors=True)
+        else:
+            baseline, means = self._baseline, self.model._sum.stratum_means
+            if len(means) > plots.MOST_CURVES:
+                raise InputError(f"There are {len(means):,} strata. Choose some with new_data=.")
+            times = np.unique(baseline.times)
+            at = baseline.reached(np.arange(len(means)), times, self.model._timefix)
+            labels = (
+                self._stratum_labels() if self.model._data.strata else ["at the mean covariates"]
+            )
+            hazards = pd.DataFrame(
+                baseline.hazard(at, -means @ self._phi), labels, self._as_given(times)
+            )
+            errors = baseline.relative_error(at, -means, self._estimate.covariance)
+        assert errors is not None
+        return plots.draw_survival(ax, hazards, critical_value(level, np.inf) * errors)
+
+    def _plot_schoenfeld(self, ax: Any, name: str | None = None) -> Any:
+        i = self._space.index(name or next(iter(self._space.names), ""))
+        (rows, _, values), basis = self._schoenfeld(), self._space.basis
+        # Scaled thus, each residual plus the estimate estimates the coefficient at its own time.
+        weights = self.model._sum.cohort.weights
+        events = len(rows) if weights is None else weights[rows].sum()
+        estimate = self._estimate.solution.theta[i]
+        local = estimate + events * values @ (basis @ self._estimate.solution.bread @ basis[i])
+        times = self._as_given(self.model._data.times.stop[rows])
+        return plots.draw_drift(ax, pd.Series(local, times, name=self._space.names[i]), estimate)
+
+    def _plot_process(self, ax: Any, name: str | None = None) -> Any:
+        process = self.score_process()
+        return plots.draw_process(
+            ax, process if name is None else process.iloc[:, [self._space.index(name)]]
+        )

@@ -1,0 +1,76 @@
+"""Which rows a survival model uses, with their weights and independent units."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from complik._common import Array, Floats, InputError
+from complik._data.columns import Survey
+from complik._data.survival import SurvivalData
+from complik._inference.dependence import Independent
+from complik._structure.units import UnitWeights, group_codes, read_weights
+
+
+class Rows:
+    """One mask over everything that the model is given."""
+
+    def __init__(
+        self, data: SurvivalData, found: Survey, weights: Any, weight_type: str, missing: str
+    ) -> None:
+        dataset, size = data.dataset, data.dataset.size
+        self.weights: Floats | None = None
+        if weights is not None:
+            self.weights = read_weights(dataset.vector(weights, "weights"), dataset.index)
+        self.strata = _combined_codes(data.strata)
+        clusters = None if data.cluster is None else group_codes(data.cluster)
+        lacking = np.zeros(size, bool) if found.complete == size else dataset.incomplete()
+        for values in (data.times.start, data.times.stop, self.weights):
+            lacking |= False if values is None else np.isnan(values)
+        for codes in (self.strata, clusters):
+            lacking |= False if codes is None else codes < 0
+        self.dropped = int(np.count_nonzero(lacking))
+        dataset.apply_missing_rule(missing, self.dropped)
+        self.kept: Array = ~lacking if self.weights is None else ~lacking & (self.weights > 0)
+        self.count = int(np.count_nonzero(self.kept))
+        if self.count == 0:
+            raise InputError("No row is left: each has a missing value or a weight of 0.")
+        #: The numbers of the rows kept, or None if that is all of them.
+        self.numbers = None if self.count == size else np.flatnonzero(self.kept)
+        self.units = None if clusters is None else self.renumbered(clusters)
+        used = None if self.weights is None else self.weights[self.kept]
+        self.row_weights = UnitWeights.of_units(used, self.count, weight_type)
+
+    def renumbered(self, codes: Array) -> Array:
+        """Number from 0 the groups that have a row kept."""
+        if self.numbers is None:
+            return codes
+        present = np.bincount(codes[self.numbers]) > 0
+        return (np.cumsum(present) - 1)[np.where(self.kept, codes, codes[self.numbers[0]])]
+
+    def dependence(self, groups: UnitWeights | None = None) -> Independent:
+        """Return the independent units: clusters if given, or else `groups`, or else rows."""
+        robust = self.units is not None or self.row_weights.kind == "sampling"
+        weights = groups or self.row_weights
+        if self.units is not None:
+            weights = UnitWeights.of_units(None, int(self.units.max()) + 1, "auto")
+        return Independent(weights, default="sandwich" if robust else "naive")
+
+    def facts(self) -> list[tuple[str, str]]:
+        """Return lines for the summary."""
+        facts = self.row_weights.facts()
+        if self.strata is not None:
+            facts.append(("Strata", f"{self.renumbered(self.strata).max() + 1:,}"))
+        return facts
+
+
+def _combined_codes(columns: list[pd.Series]) -> Array | None:
+    """Number the combinations of labels in sorted order, with -1 where any is missing."""
+    codes = None
+    for labels in columns:
+        own = group_codes(labels)
+        if codes is not None:
+            both = np.where((codes < 0) | (own < 0), np.nan, codes * (own.max() + 1.0) + own)
+            own = group_codes(pd.Series(both))
+        codes = own
+    return codes
