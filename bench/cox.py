@@ -47,23 +47,22 @@ def estimates(found: Any) -> NDArray:
 
 
 def by_r(data: dict[str, NDArray]) -> Timed:
-    times = "start, time" if "start" in data else "time"
-    setup = f"library(survival); y <- Surv({times}, event); s <- {'as.integer(strata)' if 'strata' in data else 'NULL'}"
-    routine = "agreg.fit" if "start" in data else "coxph.fit"
+    times, routine = ("start, time", "agreg.fit") if "start" in data else ("time", "coxph.fit")
+    strata = "as.integer(strata)" if "strata" in data else "NULL"
+    setup = f"library(survival); y <- Surv({times}, event); s <- {strata}"
     call = f"{routine}(X, y, s, NULL, NULL, coxph.control(), NULL, 'efron', NULL, resid = FALSE)"
-    if "cluster" in data:
-        call = "coxph(y ~ X, cluster = cluster, timefix = FALSE)"
-    repeats = 200 if len(data["time"]) < 1000 else 1 if "cluster" in data else 2
-    return in_r(setup, call, "found$coefficients, sqrt(diag(found$var))", repeats, **data)
+    result = "found$coefficients" + ", sqrt(diag(found$var))" * ("cluster" not in data)
+    return in_r(setup, call, result, 20 if len(data["time"]) < 1000 else 2, **data)
 
 
 def against_peers(task: str, data: dict[str, NDArray]) -> None:
+    # R's own robust errors take quadratic time, so its bare fit stands in, as a lower bound.
     contenders = {
         "complik": partial(ours, data),
-        "R survival": partial(by_r, data),
+        "R survival" + ", no robust errors" * ("cluster" in data): partial(by_r, data),
         "Rust survival": partial(in_rust, data, data["event"].astype(np.int32)),
     }
-    race(f"Cox, {task}", contenders)
+    race(f"Cox, {task}", contenders, rounds=2)
 
 
 def from_arrays() -> None:

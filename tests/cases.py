@@ -94,7 +94,30 @@ def poisson_simulate(theta, data, rng):
     return data.assign(y=rng.poisson(np.exp(theta[0] + theta[1] * data["x"])))
 
 
+def patients(large, rng):
+    data = clusters(large, rng)
+    return data.assign(time=1.0, s=data.g % 3, y=1)
+
+
+def with_lifetimes(data, model, theta, rng):
+    life, end = rng.exponential(np.exp(-sum(theta[:-1]) - theta[-1] * data.x)), 2.0
+    return data.assign(time=np.minimum(life, end), y=life < end)
+
+
+def with_cases(data, model, theta, rng):
+    intercepts = rng.normal(size=len(data))[data.g]
+    return data.assign(y=rng.logistic(size=len(data)) < intercepts + theta[0] * data.x)
+
+
+def survival(model, terms="x", **options):
+    return lambda data: model(f"Surv(time, y) ~ {terms}", data, **options)
+
+
 CASES = [
+    Case("Cox", patients, survival(cl.Cox, "x + strata(s)", cluster="g"), [0.5], with_lifetimes),
+    Case("Firth", patients, survival(cl.Cox, firth=True), [0.5], with_lifetimes),
+    Case("exponential", patients, survival(cl.ExponentialPH), [-0.3, 0.5], with_lifetimes),
+    Case("matched", clusters, regression(cl.ConditionalLogit), [0.5], with_cases),
     *(
         Case(
             f"{model.__name__} {pairs}",

@@ -1,6 +1,8 @@
 #include "bindings/arrays.hpp"
 #include "drivers/risk/concordance.hpp"
 #include "drivers/risk/exact_ties.hpp"
+#include "drivers/risk/ordering.hpp"
+#include "drivers/risk/ranking.hpp"
 #include "drivers/risk/residuals.hpp"
 
 namespace complik {
@@ -38,6 +40,38 @@ auto with_risk_data(const Task& task) {
 }  // namespace
 
 void bind_risk_sums(py::module_& module) {
+  module.def("tie_tolerance", py::vectorize(tie_tolerance));
+
+  module.def("rank_times", [](py::handle given, bool timefix) {
+    const TimeKeys times{view_all<double>(given)};
+    Array<std::int64_t> keys(py::len(given));
+    Array<std::int32_t> ranks(py::len(given));
+    without_gil([&, out = keys.mutable_data()] { times.pack(out); });
+    keys.attr("sort")();
+    without_gil(
+        [&, in = keys.data(), out = ranks.mutable_data()] { times.rank(in, timefix, out); });
+    return ranks;
+  });
+
+  module.def("order_rows", [](py::handle in_use, py::handle event, py::handle stop,
+                              py::handle start, py::handle strata) {
+    const auto indices = [&](py::handle array) {
+      return array.is_none() ? Indices()
+                             : Indices(view<std::int32_t>(array, py::len(event)), py::len(event));
+    };
+    const RankedRows data{view_all<bool>(in_use), view_all<bool>(event), indices(stop),
+                          indices(start), indices(strata)};
+    require(data.in_use.size() == data.event.size() && !data.stop.empty(), "wrong number of rows");
+    const OrderedRows found = without_gil([&] { return order_rows(data); });
+    py::list arrays;
+    for (const IndexList* list :
+         {&found.rows, &found.row_starts, &found.event_starts, &found.stratum_starts, &found.leaves,
+          &found.leavers, &found.leaver_starts}) {
+      arrays.append(Array<std::int32_t>(std::ssize(*list), list->data()));
+    }
+    return arrays;
+  });
+
   module.def("arrange_rows", [](py::handle sources, py::handle positions, py::handle source) {
     const RiskOrder order = to_order(source);
     const Indices places = view_all<std::int32_t>(positions);

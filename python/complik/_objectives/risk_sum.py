@@ -23,8 +23,7 @@ _MOST_REFITTED_BLOCKS = 100
 class Cohort:
     """Survival data in the order given. Times are ranks, and labels are codes from 0."""
 
-    #: The rows in use, or None for all.
-    rows: Array | None
+    kept: Array
     event: Array
     stop: Array
     start: Array | None
@@ -38,7 +37,7 @@ class Cohort:
 
     def in_use(self) -> Array:
         """Return the numbers of the rows in use."""
-        return np.arange(len(self.event)) if self.rows is None else self.rows
+        return np.flatnonzero(self.kept)
 
     def unit_of_rows(self) -> Array:
         """Return each row's unit. What it is for a row that is not in use means nothing."""
@@ -50,12 +49,12 @@ class Cohort:
 
     def only(self, rows: Array) -> "Cohort":
         """Return a copy of these rows."""
-        names = ("event", "stop", "start", "strata", "weights", "offset")
+        names = ("kept", "event", "stop", "start", "strata", "weights", "offset")
         taken = {
             name: getattr(self, name)[rows] for name in names if getattr(self, name) is not None
         }
         columns = [column.take(rows) for column in self.columns]
-        return replace(self, rows=None, columns=columns, units=None, **taken)
+        return replace(self, columns=columns, units=None, **taken)
 
 
 class RiskSum(Objective):
@@ -66,7 +65,7 @@ class RiskSum(Objective):
     def __init__(self, cohort: Cohort) -> None:
         self.cohort, self.width = cohort, len(cohort.columns)
         self.order = RiskOrder.of(
-            cohort.rows, cohort.event, cohort.stop, cohort.start, cohort.strata
+            cohort.kept, cohort.event, cohort.stop, cohort.start, cohort.strata
         )
         rows = self.order.rows
         positions = np.full(len(cohort.event), -1, np.int32)
@@ -145,7 +144,7 @@ class RiskSum(Objective):
         rows, weights = cohort.in_use(), np.zeros(len(cohort.event))
         weights[rows] = factors[cohort.unit_of_rows()[rows]]
         weights *= 1 if cohort.weights is None else cohort.weights
-        return RiskSum(replace(cohort, rows=np.flatnonzero(weights), weights=weights))
+        return RiskSum(replace(cohort, kept=weights > 0, weights=weights))
 
     def block_hessians(self, phi: Floats, labels: Array) -> Floats:
         """Return what the Hessian loses without each block. Many blocks share it equally."""
@@ -165,7 +164,8 @@ class RiskSum(Objective):
         events = order.tie_sizes.sum() if len(order.rows) >= 100_000 else 0
         if events < _PILOT_STRIDE * max(3000, 40 * self.width) or self.ties == "exact":
             return None
-        rows, sizes = order.rows[::_PILOT_STRIDE], np.diff(order.row_starts[order.stratum_starts])
+        stride = max(_PILOT_STRIDE, int(events) // max(100_000, 100 * self.width))
+        rows, sizes = order.rows[::stride], np.diff(order.row_starts[order.stratum_starts])
         if sizes.max() < len(order.rows) / 200:
-            rows = order.rows[np.repeat(np.arange(len(sizes)) % _PILOT_STRIDE == 0, sizes)]
+            rows = order.rows[np.repeat(np.arange(len(sizes)) % stride == 0, sizes)]
         return RiskSum(self.cohort.only(np.sort(rows)))

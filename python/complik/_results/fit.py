@@ -91,7 +91,7 @@ class Fit(Generic[ModelType]):
         """Wald p-values for each parameter being 0, halved if 0 is its bound. NaN if fixed."""
         z = self._z()
         pvalues = chi_square_tail(z**2, 1, self._estimate.variance.df)
-        one_sided = np.array([domain.side_of(0) != 0 for domain in self._space.domains])
+        one_sided = np.array([domain.side_of(0) != 0 for domain in self._space.domains], bool)
         return self._series(np.where(one_sided & (z != 0), pvalues / 2, pvalues), "pvalue")
 
     def cov_params(self) -> pd.DataFrame:

@@ -8,7 +8,6 @@ import pandas as pd
 from complik._common import Array, Floats, InputError, listed
 from complik._native import core
 from complik._objectives.risk_sum import RiskSum
-from complik._structure.risk_order import tie_tolerance
 
 
 class Baseline(NamedTuple):
@@ -40,7 +39,7 @@ class Baseline(NamedTuple):
     def reached(self, strata: Array, times: Floats, timefix: bool) -> Array:
         """Return, for each stratum and time, the last event time up to it, or -1 if none."""
         if timefix and len(times):
-            times = times + tie_tolerance(
+            times = times + core.tie_tolerance(
                 np.nan_to_num(times, posinf=0, neginf=0), np.ptp(self.times)
             )
         wanted, position = np.unique(strata, return_inverse=True)

@@ -23,7 +23,7 @@ def transformed_times(risks: RiskSum, stop: Floats, transform: str) -> Floats:
             sum(np.searchsorted(ranks, cohort.stop[rows], side) for side in ("left", "right")) / 2
         )  # type: ignore[call-overload]
     # One minus the Kaplan-Meier curve of all strata together, just before each time.
-    pooled = RiskOrder.of(cohort.rows, cohort.event, cohort.stop, cohort.start, None)
+    pooled = RiskOrder.of(cohort.kept, cohort.event, cohort.stop, cohort.start, None)
     at_risk = pooled.row_starts[1:] - (pooled.leaver_starts[1:] if len(pooled.leavers) else 0)
     survival = np.append(1, np.cumprod((1 - pooled.tie_sizes / at_risk)[::-1]))
     times = cohort.stop[pooled.rows[pooled.event_starts]][::-1]

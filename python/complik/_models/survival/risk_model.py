@@ -57,7 +57,7 @@ class RiskModel(Model[FitType]):
             units = rows.renumbered(rows.strata)
         event = dataset.response.column.values == 1
         cohort = Cohort(
-            rows.numbers,
+            rows.kept,
             event,
             *self._ranks(),
             rows.strata,

@@ -1,0 +1,165 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+import complik as cl
+from tests.lattice.helpers import assert_same_fit
+from tests.survival.helpers import cohort
+
+DATA = cohort(200, grain=0.125)
+FORMULA = "Surv(start, stop, event) ~ x + C(z) + strata(s)"
+CLEAN = cl.Cox(FORMULA, DATA).fit()
+
+
+def fit_of(data, formula=FORMULA, **options):
+    return cl.Cox(formula, data, **options).fit()
+
+
+def test_times_equal_but_for_rounding():
+    noisy = DATA.assign(**{t: DATA[t] / 3.7 + DATA.w * 60 - DATA.w * 60 for t in ("start", "stop")})
+    assert_same_fit(fit_of(noisy), CLEAN)
+    times = np.unique(DATA.stop)
+    assert_allclose(fit_of(noisy).survival(DATA[:3], times / 3.7), CLEAN.survival(DATA[:3], times))
+    ranks = np.unique(noisy[["start", "stop"]], return_inverse=True)[1].reshape(-1, 2)
+    assert ranks.max() > 2 * len(times)
+    assert_same_fit(
+        fit_of(noisy, timefix=False), fit_of(noisy.assign(start=ranks[:, 0], stop=ranks[:, 1]))
+    )
+
+
+@pytest.mark.parametrize(("origin", "unit"), [(0, 1e-12), (1.7e9, 8), (-50, 1)])
+def test_real_differences_in_time_are_kept(origin, unit):
+    assert_same_fit(
+        fit_of(DATA.assign(start=origin + unit * DATA.start, stop=origin + unit * DATA.stop)), CLEAN
+    )
+
+
+@pytest.mark.parametrize("kind", ["dates", "durations"])
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas])
+def test_dates_and_durations_are_days(kind, convert):
+    origin = pd.Timestamp("2020-01-01") if kind == "dates" else pd.Timedelta(0)
+    data = convert(
+        DATA.assign(**{t: origin + pd.to_timedelta(DATA[t], "D") for t in ("start", "stop")})
+    )
+    fit = fit_of(data)
+    assert_same_fit(fit, CLEAN)
+    assert f"{kind}, taken in days" in str(fit.summary())
+    assert_allclose(
+        fit.survival(DATA[:3], [origin + pd.Timedelta(days=1)]), CLEAN.survival(DATA[:3], 1)
+    )
+    exponential = "Surv(start, stop, event) ~ x"
+    assert_same_fit(*(cl.ExponentialPH(exponential, each).fit() for each in (data, DATA)))
+
+
+@pytest.mark.parametrize("column", ["start", "stop", "event", "x", "z", "s", "w", "g"])
+def test_one_mask_covers_every_column(column):
+    data = DATA.assign(g=DATA.index // 3).convert_dtypes()
+    formula, options = (
+        "Surv(start, stop, event == 1) ~ x + C(z) + strata(s)",
+        {"weights": "w", "cluster": "g"},
+    )
+    holed = data.assign(**{column: data[column].mask(data.index.isin([3, 4, 5]))})
+    fit, expected = (
+        fit_of(holed, formula, **options),
+        fit_of(data.drop([3, 4, 5]), formula, **options),
+    )
+    assert_same_fit(fit, expected)
+    assert fit.n_dropped == 3
+    assert_allclose(fit.residuals("dfbeta").dropna(), expected.residuals("dfbeta"), atol=1e-10)
+    with pytest.raises(cl.InputError, match="missing"):
+        cl.Cox(formula, holed, missing="raise", **options)
+
+
+def test_shuffled_rows_and_named_strata():
+    data = DATA.sample(frac=1, random_state=0).assign(s=lambda d: d.s.map({0: "a", 1: "b", 2: "c"}))
+    fit = fit_of(data, "Surv(start, stop, event) ~ 0 + x + C(z) + strata(s, s == 'a')")
+    assert_same_fit(fit, CLEAN)
+    assert_allclose(fit.residuals().sort_index(), CLEAN.residuals(), atol=1e-9)
+    assert_allclose(fit.survival(data.sort_index(), [1]), CLEAN.survival(DATA, [1]))
+    assert_allclose(fit.baseline_cumhaz()["cumhaz"], CLEAN.baseline_cumhaz()["cumhaz"])
+
+
+def test_arrays_give_the_formulas_fit():
+    X = np.asfortranarray(DATA[["x", "z"]], dtype=float)
+    fit = cl.Cox.from_arrays(
+        DATA.stop.values, X, event=DATA.event.values, start=DATA.start.values, strata=DATA.s.values
+    ).fit()
+    assert_same_fit(fit, CLEAN)
+    assert_allclose(fit.survival(X[:4], [1], strata=DATA.s[:4]), CLEAN.survival(DATA[:4], [1]))
+    assert_allclose(fit.predict(X[:4]), X[:4] @ CLEAN.params)
+
+
+def test_strata_far_apart():
+    moved = fit_of(DATA.assign(x=DATA.x + 1e5 * DATA.s))
+    assert_same_fit(moved, CLEAN)
+
+
+def test_no_covariate_gives_the_nelson_aalen_estimate():
+    fit = cl.Cox.from_arrays([1, 2, 2, 3], event=[1, 1, 0, 1]).fit()
+    assert_allclose(fit.baseline_cumhaz()["cumhaz"], np.cumsum([1 / 4, 1 / 3, 1]))
+    assert "Events" in str(fit.summary())
+
+
+def test_frequency_weights_are_repeated_rows_under_breslow():
+    weighted = fit_of(DATA, weights=DATA.s + DATA.z, ties="breslow")
+    repeated = fit_of(DATA.loc[DATA.index.repeat(DATA.s + DATA.z)], ties="breslow")
+    assert_allclose(weighted.to_frame(), repeated.to_frame(), rtol=1e-6)
+    assert "frequency" in str(weighted.summary())
+    assert fit_of(DATA, weights=DATA.s + 1, weight_type="sampling").cov_type == "sandwich"
+
+
+@pytest.mark.parametrize("cov", ["jackknife", cl.Bootstrap(200)])
+def test_resampling_clusters_agrees_with_the_sandwich(cov):
+    model = cl.Cox(FORMULA, cohort(600), cluster=np.arange(600) // 10)
+    assert_allclose(model.fit(cov=cov).bse, model.fit().bse, rtol=0.2)
+
+
+@pytest.mark.parametrize(
+    ("data", "formula", "message"),
+    [
+        (
+            DATA.assign(event=DATA.event & (DATA.z == 0)),
+            FORMULA,
+            r"of 'C\(z\)\[T.1\]' runs to infinity",
+        ),
+        (DATA, "Surv(stop, event) ~ x + stop", "'stop'.*firth=True"),
+        (DATA.assign(event=False), FORMULA, "no event"),
+        (DATA, "Surv(stop, event) ~ x + s + strata(s)", "identify 's'"),
+        (DATA.assign(one=0.1), "Surv(stop, event) ~ x + one", "identify 'one'"),
+        (DATA, "Surv(stop, event) ~ x + z + I(x - z)", "identify 'x', 'z', 'I"),
+    ],
+)
+def test_no_finite_estimate(data, formula, message):
+    with pytest.raises(cl.FitError, match=message):
+        fit_of(data, formula)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: fit_of(DATA.assign(event=DATA.event + 1)), r"Surv\(time, event == 2\)"),
+        (lambda: fit_of(DATA.assign(event=DATA.s)), "codes 0, 1, 2"),
+        (lambda: fit_of(DATA.assign(event=np.where(DATA.event, "dead", "alive"))), "== 'dead'"),
+        (
+            lambda: fit_of(DATA.assign(start=DATA.start.mask(DATA.index == 7, DATA.stop))),
+            "in row 7",
+        ),
+        (
+            lambda: fit_of(DATA.assign(stop=DATA.stop.mask(DATA.index == 7, np.inf))),
+            "'stop' is infinite.*row 7",
+        ),
+        (lambda: fit_of(DATA, "stop ~ x"), "Surv"),
+        (lambda: fit_of(DATA, weights="w", ties="exact"), "no weights"),
+        (lambda: fit_of(DATA, cluster="z", ties="exact"), "whole strata"),
+        (lambda: cl.Cox.from_arrays(np.ones(10**6), np.arange(1e6), ties="exact"), "limit"),
+        (lambda: CLEAN.survival(DATA.assign(s=7), [1]), "no stratum 7"),
+        (lambda: CLEAN.survival(DATA.assign(z=7), [1]), "level 7"),
+        (lambda: cl.ExponentialPH("Surv(stop - 1, event) ~ x", DATA), "negative"),
+        (lambda: cl.ConditionalLogit("event ~ x", DATA, groups="s", weights="w"), "vary within"),
+    ],
+)
+def test_bad_input_is_named(call, message):
+    with pytest.raises(cl.InputError, match=message):
+        call()
