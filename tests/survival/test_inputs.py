@@ -23,7 +23,7 @@ def test_times_equal_but_for_rounding():
     times = np.unique(DATA.stop)
     assert_allclose(fit_of(noisy).survival(DATA[:3], times / 3.7), CLEAN.survival(DATA[:3], times))
     ranks = np.unique(noisy[["start", "stop"]], return_inverse=True)[1].reshape(-1, 2)
-    assert ranks.max() > 2 * len(times)
+    assert len(np.unique(noisy.stop)) > len(times)
     assert_same_fit(
         fit_of(noisy, timefix=False), fit_of(noisy.assign(start=ranks[:, 0], stop=ranks[:, 1]))
     )

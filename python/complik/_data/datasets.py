@@ -201,7 +201,12 @@ class ArrayDataset(Dataset):
             matrix = matrix[..., None]
         if matrix.shape[:-1] not in (shape, rows):
             raise InputError(f"{name} has shape {matrix.shape}, but y has shape {shape}.")
-        return [as_column(matrix[..., j], name).reshaped(shape) for j in range(matrix.shape[-1])]
+        values, mask, *_ = as_column(matrix, name)
+        columns = (
+            Column(values[..., j], None if mask is None else mask[..., j])
+            for j in range(matrix.shape[-1])
+        )
+        return [column.reshaped(shape) for column in columns]
 
     def new_design(self, new_data: Any) -> tuple[Design, NewRows]:
         """Read a new matrix X."""

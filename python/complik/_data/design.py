@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpotrf
 
 from complik._common import Array, Floats
 from complik._data.columns import ONES, Column, Survey, refuse_infinity
@@ -94,7 +95,9 @@ def standardize(
     scale = np.where(constant, mean, np.hypot(spread, mean - shift))
     scale[scale == 0] = 1
     basis, unit = np.diag(1 / scale), None
-    working = [c.rescaled(*pair) for c, *pair in zip(columns, shift, scale, strict=True)]
+    working = [
+        c.rescaled(*pair) for c, *pair in zip(columns, shift.tolist(), scale.tolist(), strict=True)
+    ]
     if len(intercepts):
         first = intercepts[0]
         basis[first] -= shift / scale / scale[first]
@@ -103,7 +106,8 @@ def standardize(
     mean = (mean - shift) / scale
     moments = covariance / np.outer(scale, scale) + np.outer(mean, mean)
     result = Standardized(working, basis, mean, moments, unit)
-    if len(mean) > 1 and np.linalg.eigvalsh(moments)[0] < 1e-6:
+    # The factorisation fails if an eigenvalue is below 1e-6.
+    if len(mean) > 1 and dpotrf(moments - 1e-6 * np.eye(len(mean)))[1]:
         return _orthogonalized(result, response)
     return result
 

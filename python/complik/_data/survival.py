@@ -33,8 +33,15 @@ def _labels(*columns: Any) -> tuple[Any, ...]:
     return columns
 
 
+def _is_plain(values: Any) -> bool:
+    """Whether this is a bare vector of numbers, which pandas would only slow down."""
+    return type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "biuf"
+
+
 def in_days(values: Any, name: str) -> tuple[Floats, str | None]:
     """Return times as numbers, and whether they were "dates" or "durations"."""
+    if _is_plain(values):
+        return values.astype(float, copy=False), None
     series = as_series(values, name)
     first = series.dropna().iloc[0] if series.dtype == object and series.notna().any() else None
     if series.dtype.kind == "M" or isinstance(first, datetime.date):
@@ -46,16 +53,15 @@ def in_days(values: Any, name: str) -> tuple[Floats, str | None]:
     return (series / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan), kind
 
 
-def _read_events(values: pd.Series, labels: Any) -> Array:
+def _read_events(values: Any, name: str, labels: Any) -> Array:
     """Read 0/1 or truth values. Other codes are never guessed at."""
-    name = str(values.name or "status")
+    codes = np.asarray(values)
     if values.dtype.kind == "b":
-        return values.to_numpy()
-    codes = values.to_numpy()
+        return codes
     if values.dtype.kind not in "iuf" or ((codes != 0) & (codes != 1) & (codes == codes)).any():
         if values.dtype.kind == "f":
             refuse_infinity(codes, name, labels)
-        levels = sorted(values.dropna().unique().tolist())
+        levels = sorted(pd.Series(values).dropna().unique().tolist())
         if levels in ([0], [1], [0, 1]):
             return values.to_numpy(float, na_value=np.nan)
         raise InputError(
@@ -121,7 +127,7 @@ class SurvivalData:
         index = (
             time.index
             if isinstance(time, pd.Series)
-            else pd.RangeIndex(len(as_series(time, "time")))
+            else pd.RangeIndex(len(time if _is_plain(time) else as_series(time, "time")))
         )
         event, times = _read_surv(Surv(*(aligned_rows(each, time) for each in surv)), index)
         event = pd.Series(event, index, copy=False) if isinstance(time, pd.Series) else event
@@ -150,16 +156,23 @@ def label_columns(formula: ModelFormula, function: str, table: Table) -> list[pd
 
 
 def _read_surv(surv: Surv, index: pd.Index) -> tuple[Array, Times]:
-    read = {
-        name: read_vector(given, name, None, index)
-        for name, given in zip(("start", "time", "event"), surv, strict=True)
-        if given is not None
-    }
-    event = _read_events(read.pop("event"), index) if "event" in read else np.ones(len(index), bool)
-    days = {name: in_days(values, str(values.name or name)) for name, values in read.items()}
-    for name, (values, _) in days.items():
-        refuse_infinity(values, str(read[name].name or name), index)
-    (stop, kind), (start, start_kind) = days["time"], days.get("start", (None, days["time"][1]))
+    def vector(given: Any, role: str) -> tuple[Any, str]:
+        if _is_plain(given) and len(given) == len(index):
+            return given, role
+        values = read_vector(given, role, None, index)
+        return values, str(values.name or role)
+
+    def days(given: Any, role: str) -> tuple[Floats, str | None]:
+        values, name = vector(given, role)
+        numbers, kind = in_days(values, name)
+        refuse_infinity(numbers, name, index)
+        return numbers, kind
+
+    event = np.ones(len(index), bool)
+    if surv.event is not None:
+        event = _read_events(*vector(surv.event, "event"), index)
+    stop, kind = days(surv.stop, "time")
+    start, start_kind = (None, kind) if surv.start is None else days(surv.start, "start")
     if (kind == "dates") != (start_kind == "dates"):
         raise InputError("The start and stop times must both be dates, or neither.")
     return event, Times(start, stop, kind)

@@ -45,6 +45,8 @@ class Solution:
     @cached_property
     def bread(self) -> Floats:
         """The inverse of the sensitivity within the free directions."""
+        if self.free.shape[1] == len(self.phi):
+            return np.linalg.inv(self.sensitivity)
         return self.free @ np.linalg.solve(self.free.T @ self.sensitivity @ self.free, self.free.T)
 
     @cached_property

@@ -183,7 +183,7 @@ def _parts(data: Any, table: Table | None) -> dict[Any, Any]:
     return dict(enumerate(data if isinstance(data, tuple) else [data]))
 
 
-def _explained_by_gaps(undefined: Array, parts: dict[Any, Any]) -> Array:
+def _explained_by_gaps(undefined: Any, parts: dict[Any, Any]) -> Array:
     """Mark rows with a missing value in a part that matters: one whose gaps are all undefined."""
     explained = np.zeros(len(undefined), bool)
     for part in parts.values():

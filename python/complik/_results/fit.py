@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -16,6 +16,12 @@ from complik._inference.laws import chi_square_tail, critical_value
 from complik._parameters.constraints import Constraints, Null
 from complik._results.plots import draw_profile
 from complik._results.summary import Summary, format_number, format_pvalue
+
+
+@lru_cache(maxsize=64)
+def _index_of(names: tuple[str, ...]) -> pd.Index:
+    """Making an index of text costs as much as a small fit, and studies repeat the same names."""
+    return pd.Index(names)
 
 
 class Described(Protocol):
@@ -64,10 +70,10 @@ class Fit(Generic[ModelType]):
 
     @cached_property
     def _names(self) -> pd.Index:
-        return pd.Index(self._space.names)
+        return _index_of(tuple(self._space.names)).copy()
 
     def _series(self, values: Floats, name: str) -> pd.Series:
-        return pd.Series(values, self._names, name=name, copy=True)
+        return pd.Series(values.copy(), self._names, name=name, copy=False)
 
     def _matrix(self, values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values, self._names, self._names, copy=True)

@@ -39,9 +39,8 @@ class Baseline(NamedTuple):
     def reached(self, strata: Array, times: Floats, timefix: bool) -> Array:
         """Return, for each stratum and time, the last event time up to it, or -1 if none."""
         if timefix and len(times):
-            times = times + core.tie_tolerance(
-                np.nan_to_num(times, posinf=0, neginf=0), np.ptp(self.times)
-            )
+            finite, span = np.nan_to_num(times, posinf=0, neginf=0), float(np.ptp(self.times))
+            times = np.add(times, core.tie_tolerance(finite, span))
         wanted, position = np.unique(strata, return_inverse=True)
         found = np.full((len(wanted), len(times)), -1)
         for row, stratum in zip(found, wanted.tolist(), strict=True):

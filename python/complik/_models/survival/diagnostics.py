@@ -19,9 +19,8 @@ def transformed_times(risks: RiskSum, stop: Floats, transform: str) -> Floats:
             return stop[rows] if transform == "identity" else np.log(stop[rows])
     if transform == "rank":
         ranks = np.sort(cohort.stop[cohort.in_use()])
-        return (
-            sum(np.searchsorted(ranks, cohort.stop[rows], side) for side in ("left", "right")) / 2
-        )  # type: ignore[call-overload]
+        own = cohort.stop[rows]
+        return (ranks.searchsorted(own, "left") + ranks.searchsorted(own, "right")) / 2
     # One minus the Kaplan-Meier curve of all strata together, just before each time.
     pooled = RiskOrder.of(cohort.kept, cohort.event, cohort.stop, cohort.start, None)
     at_risk = pooled.row_starts[1:] - (pooled.leaver_starts[1:] if len(pooled.leavers) else 0)
