@@ -67,12 +67,13 @@ def test_residuals(fit):
 
 def test_weights_clusters_and_strata():
     formula = "Surv(time, status == 2) ~ age + strata(sex) + cluster(inst)"
+    # R was given these weights divided by their mean.
     fit = cl.Cox(formula, LUNG, weights=LUNG.age / 60).fit()
     assert_allclose([*fit.params, *fit.bse], [0.016510252409, 0.0073997006675], rtol=1e-6)
-    assert fit.test_proportional_hazards().statistic["age"] == pytest.approx(0.30903988943)
+    assert fit.test_proportional_hazards().statistic["age"] == pytest.approx(0.297065657003)
     bands = fit.survival_bands({"age": [60], "sex": [2]}, [100, 400])
     assert_allclose(
-        bands.T[:2], [[0.92388661295, 0.53261859897], [0.027086565434, 0.058742061773]], rtol=1e-6
+        bands.T[:2], [[0.92388661295, 0.53261859897], [0.027624386490, 0.059881391372]], rtol=1e-6
     )
 
 

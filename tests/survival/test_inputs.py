@@ -91,6 +91,42 @@ def test_arrays_give_the_formulas_fit():
     assert_allclose(fit.predict(X[:4]), X[:4] @ CLEAN.params)
 
 
+def test_a_factor_stays_one_in_new_data_even_after_a_refusal():
+    fit = fit_of(DATA.astype({"s": "category"}), "Surv(stop, event) ~ x + s")
+    with pytest.raises(cl.InputError, match="'x' held numbers"):
+        fit.predict({"x": ["1"], "s": [2]})
+    assert_allclose(fit.predict({"x": 0.0, "s": [0, 1, 2]}), [0, *fit.params[1:]])
+
+
+def test_a_level_with_no_weight_is_dropped():
+    formula = "Surv(stop, event) ~ x + C(s)"
+    assert_same_fit(
+        fit_of(DATA, formula, weights=1 * (DATA.s < 2)), fit_of(DATA[DATA.s < 2], formula)
+    )
+
+
+def test_clusters_from_several_columns():
+    data = DATA.assign(a=DATA.index % 7, b=DATA.index % 9)
+    assert_same_fit(fit_of(data, cluster=["a", "b"]), fit_of(data, cluster=DATA.index % 63))
+
+
+@pytest.mark.parametrize("firth", [False, True])
+def test_the_scale_of_sampling_weights_does_not_matter(firth):
+    a, b = (fit_of(DATA, weights=DATA.w * scale, firth=firth) for scale in (1, 1000))
+    for result in (
+        lambda fit: fit.to_frame(),
+        lambda fit: fit.test_proportional_hazards(),
+        lambda fit: fit.survival_bands(DATA[:2], [1]),
+        lambda fit: fit.score_process(),
+    ):
+        assert_allclose(result(a), result(b), rtol=1e-5, atol=1e-8)
+
+
+def test_bootstrap_under_exact_ties_repeats_rows():
+    model = cl.Cox("Surv(stop, event) ~ x", cohort(300, grain=1), ties="exact")
+    assert_allclose(model.fit(cov=cl.Bootstrap(300)).bse, model.fit().bse, rtol=0.15)
+
+
 def test_strata_far_apart():
     moved = fit_of(DATA.assign(x=DATA.x + 1e5 * DATA.s))
     assert_same_fit(moved, CLEAN)

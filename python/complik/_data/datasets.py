@@ -178,6 +178,7 @@ class ArrayDataset(Dataset):
         if not 1 <= len(self.shape) <= 3 or self.size == 0:
             raise InputError(f"y must hold values along one to three axes, not {self.shape}.")
         self.index = y.index if isinstance(y, pd.Series) else None
+        self._column_labels = X.columns if isinstance(X, pd.DataFrame) else None
         X, offset = _aligned(X, y), _aligned(offset, y)
         columns = [ONES] if X is None else self._split(X, self.shape)
         names = ["Intercept"] if X is None else [f"x{j}" for j in range(len(columns))]
@@ -212,6 +213,13 @@ class ArrayDataset(Dataset):
         """Read a new matrix X."""
         if self.design.offset is not None or self.design.names == ["Intercept"]:
             raise InputError("New data need a model that was given X, and no offset array.")
+        labels = self._column_labels
+        if (
+            isinstance(new_data, pd.DataFrame)
+            and labels is not None
+            and labels.isin(new_data.columns).all()
+        ):
+            new_data = new_data if new_data.columns.equals(labels) else new_data[labels]
         matrix = as_array(new_data, "new_data")
         fitted_rows = matrix.shape[:-1] in (self.shape, (self.size,)) or matrix.shape == self.shape
         shape = self.shape if fitted_rows else matrix.shape[:1]

@@ -90,6 +90,8 @@ class ModelFormula:
             raise InputError("A minus removes a term. To subtract an offset, write offset(-x).")
         self._spec: ModelSpec | None = None
         self.names: list[str] = []
+        #: Whether each variable held labels, and not numbers, in the fitted data.
+        self._held_labels: dict[str, bool] = {}
         #: The positions of each term's columns.
         self.term_columns: dict[str, list[int]] = {}
         # The caller's variables never displace a column, or a transform such as C.
@@ -104,7 +106,12 @@ class ModelFormula:
             called = factor.expr.partition("(")[0]
             if factor.eval_method is Factor.EvalMethod.PYTHON and called in self.specials:
                 if len(term.factors) > 1:
-                    raise InputError(f"{factor.expr} cannot be part of the interaction {term}.")
+                    hint = " For an effect in each stratum, write x:C(g) + strata(g)." * (
+                        called == "strata"
+                    )
+                    raise InputError(
+                        f"{factor.expr} cannot be part of the interaction {term}.{hint}"
+                    )
                 self.specials[called].append(factor)
                 return True
         return False
@@ -190,6 +197,7 @@ class ModelFormula:
         if not (known & usable).any():
             raise InputError("Every row has a missing value in a column that the model uses.")
         learning = variables[known & usable]
+        self._held_labels = {name: values.dtype.kind == "O" for name, values in variables.items()}
         for factor in _factors_of(self._terms):
             if factor.expr in learning and learning[factor.expr].dtype == object:
                 _refuse_spoiled_numbers(learning[factor.expr], factor.expr)
@@ -200,7 +208,9 @@ class ModelFormula:
         parts = [matrix.__wrapped__]
         if len(rest := variables[known & ~usable]):
             rest = rest[~self._new_levels(rest, refuse=False)]
-            parts += [self._materialize(self._spec, rest).__wrapped__] if len(rest) else []
+            parts += (
+                [self._materialize(deepcopy(self._spec), rest).__wrapped__] if len(rest) else []
+            )
         return self._columns(parts, len(variables))
 
     def encode(self, table: Table) -> list[Column]:
@@ -212,8 +222,16 @@ class ModelFormula:
             ]
         variables = self._variables(_factors_of(self._terms), table)
         known = variables.dropna()
+        # formulaic would judge each column's kind afresh, and take a factor's codes for numbers.
+        for name, held_labels in self._held_labels.items():
+            if held_labels:
+                known = known.assign(**{name: known[name].astype("category")})
+            elif known[name].dtype.kind == "O":
+                raise InputError(f"{name!r} held numbers in the fitted data, and must here too.")
         self._new_levels(known, refuse=True)
-        return self._columns([self._materialize(self._spec, known).__wrapped__], len(variables))
+        return self._columns(
+            [self._materialize(deepcopy(self._spec), known).__wrapped__], len(variables)
+        )
 
     def _plain_columns(self, table: Table) -> list[Column] | None:
         """Return the terms as they lie in the table, if they are all plain numeric columns."""

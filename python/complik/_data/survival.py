@@ -53,6 +53,11 @@ def in_days(values: Any, name: str) -> tuple[Floats, str | None]:
     return (series / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan), kind
 
 
+def read_times(times: Any) -> pd.Index:
+    """Read the time, or the vector of times, at which curves are wanted."""
+    return pd.Index(as_series(times if np.ndim(times) else [times], "times"), name="time")
+
+
 def _read_events(values: Any, name: str, labels: Any) -> Array:
     """Read 0/1 or truth values. Other codes are never guessed at."""
     codes = np.asarray(values)
@@ -61,9 +66,11 @@ def _read_events(values: Any, name: str, labels: Any) -> Array:
     if values.dtype.kind not in "iuf" or ((codes != 0) & (codes != 1) & (codes == codes)).any():
         if values.dtype.kind == "f":
             refuse_infinity(codes, name, labels)
-        levels = sorted(pd.Series(values).dropna().unique().tolist())
+        levels = sorted(pd.Series(values).dropna().unique().tolist(), key=str)
         if levels in ([0], [1], [0, 1]):
             return values.to_numpy(float, na_value=np.nan)
+        if len(levels) > 10:
+            raise InputError(f"{name!r} is no event indicator. Is it Surv(start, stop, event)?")
         raise InputError(
             f"The event indicator {name!r} must be 0/1 or boolean, but has the codes "
             f"{listed(levels)}. Say which is the event, as in Surv(time, {name} == {levels[-1]!r})."
@@ -95,7 +102,9 @@ class SurvivalData:
         )
 
     @classmethod
-    def from_formula(cls, formula: str, data: Any, cluster: Any, intercept: bool) -> "SurvivalData":
+    def from_formula(
+        cls, formula: str, data: Any, cluster: Any, weights: Any, intercept: bool
+    ) -> "SurvivalData":
         """Read ``Surv(...) ~ terms``. Factors are coded as if there were an `intercept`."""
         table = Table(data)
         functions = {"Surv": Surv.of, "strata": _labels, "cluster": _labels}
@@ -115,6 +124,10 @@ class SurvivalData:
         usable = ~missing
         for labels in strata + clusters:
             usable &= labels.notna().to_numpy()
+        if weights is not None:
+            usable &= (
+                as_column(read_vector(weights, "weights", table, table.index), "weights").values > 0
+            )
         dataset = FormulaDataset.of(parsed, table, response, usable)
         return cls(dataset, times, strata, clusters[0] if clusters else None)
 

@@ -103,12 +103,24 @@ def read_vector(argument: Any, name: str, table: Table | None, index: pd.Index) 
         if table is None:
             raise InputError(f"{name}={argument!r} names a column, but there is no table.")
         return table.column(argument)
+    named = table is not None and isinstance(argument, list | tuple) and len(argument) < len(index)
+    if table is not None and named and argument and all(isinstance(each, str) for each in argument):
+        return combined_labels([table.column(each) for each in argument])
     values = as_series(argument, name)
     if len(values) != len(index):
         raise InputError(f"{name!r} has {len(values):,} values, for {len(index):,} rows.")
     if values is argument and table is not None and is_reordering(values.index, index):
         values = values.reindex(index)
     return _plain_types(values.reset_index(drop=True))
+
+
+def combined_labels(columns: list[pd.Series]) -> pd.Series:
+    """Return one label for each combination, in sorted order, and missing where any part is."""
+    labels = columns[0]
+    for column in columns[1:]:
+        first, second = (pd.factorize(each, sort=True)[0] for each in (labels, column))
+        labels = pd.Series(first * (second.max() + 1.0) + second).mask((first < 0) | (second < 0))
+    return labels
 
 
 def is_reordering(labels: pd.Index, index: pd.Index) -> bool:

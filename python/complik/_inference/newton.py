@@ -120,7 +120,7 @@ def climb(
     objective: Objective,
     chart: Chart,
     start: Point,
-    tolerance: float = 1e-7,
+    tolerance: float,
     pilot: Objective | None = None,
 ) -> Point:
     """Climb to a maximum, to within `tolerance` in the coordinates, or raise `Stuck`."""

@@ -69,7 +69,7 @@ def maximize(
     pilot = objective.pilot()
     # The last step is taken, but H and J stay as they were before it. On large data, where each
     # pass counts, they may thus be off in their sixth digit.
-    tolerance = 1e-7 if pilot is None else 4e-6
+    tolerance = 1e-10 if pilot is None else 4e-6
     if optimizer is not None and chart.size:
         places = [_by_scipy(objective, chart, v, optimizer) for v in places]
     elif pilot is not None:

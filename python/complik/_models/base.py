@@ -89,6 +89,8 @@ class Model(ABC, Generic[FitType]):
             )
         if not math.isfinite(found.value):
             self._working(theta)  # Names the parameter, if one is out of its range.
+        if math.isnan(found.value):
+            raise InputError("The objective is undefined at theta, or beyond a double's range.")
         return found
 
     def loglik(self, theta: Theta) -> float:

@@ -15,10 +15,17 @@ class FirthPenalized(Objective):
     inner: Objective
     #: What log det I gains in going from the working to the natural scale.
     log_units: float
+    #: The weight of one observation, which the penalty must keep pace with.
+    weight: float
+
+    @property
+    def term_weight(self) -> float:  # type: ignore[override]
+        """That of the objective."""
+        return self.inner.term_weight
 
     def _penalty(self, information: Floats) -> float:
         sign, log_determinant = np.linalg.slogdet(information)
-        return (log_determinant + self.log_units) / 2 if sign > 0 else -np.inf
+        return self.weight * (log_determinant + self.log_units) / 2 if sign > 0 else -np.inf
 
     def value(self, phi: Floats) -> float:
         """Return the penalised sum alone."""
@@ -42,11 +49,13 @@ class FirthPenalized(Objective):
                 hessian - self.inner.evaluate(phi + k * step * v).hessian for k in (1, -1, 2, -2)
             )
             slopes.append((8 * (up - down) - far_up + far_down) / (12 * step))
-            gradient = gradient + slopes[-1] @ v / 2
+            gradient = gradient + self.weight * slopes[-1] @ v / 2
             bend = (16 * (up + down) - far_up - far_down) / (12 * step**2)
             turned = slopes[-1] @ directions
             slopes[-1] = (bend - turned @ turned.T) / 2
-        return Evaluation(value + self._penalty(-hessian), gradient, hessian + sum(slopes))
+        return Evaluation(
+            value + self._penalty(-hessian), gradient, hessian + self.weight * sum(slopes)
+        )
 
     def unit_scores(self, phi: Floats) -> Floats:
         """Return each unit's gradient, without the penalty."""

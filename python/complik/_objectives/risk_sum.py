@@ -134,7 +134,7 @@ class RiskSum(Objective):
         if (np.repeat(of_strata, np.diff(firsts)) != units[order.rows]).any():
             raise InputError(
                 "With exact ties only whole strata have scores, so robust errors need clusters "
-                "that are made of them. Use ties='efron'."
+                "that are made of them, or of whole matched sets. Cox can use ties='efron'."
             )
         return sum_by(of_strata, core.exact_likelihood(self, phi)[1], count)
 
@@ -143,6 +143,13 @@ class RiskSum(Objective):
         cohort = self.cohort
         rows, weights = cohort.in_use(), np.zeros(len(cohort.event))
         weights[rows] = factors[cohort.unit_of_rows()[rows]]
+        sizes, own = (
+            np.diff(self.order.row_starts[self.order.stratum_starts]),
+            weights[self.order.rows],
+        )
+        if self.ties == "exact" and (np.repeat(own[np.cumsum(sizes) - sizes], sizes) != own).any():
+            # The exact kernel weights whole strata only, so these rows are repeated instead.
+            return RiskSum(cohort.only(np.repeat(rows, weights[rows].round().astype(int))))
         weights *= 1 if cohort.weights is None else cohort.weights
         return RiskSum(replace(cohort, kept=weights > 0, weights=weights))
 

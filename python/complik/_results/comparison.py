@@ -12,6 +12,14 @@ from complik._inference.hypotheses import Hypothesis, TestResult
 from complik._parameters.constraints import Constraints
 from complik._results.fit import Fit
 
+_MUST_AGREE = {
+    "components": " (or tie rule, or penalty)",
+    "rows": " (as when only one uses a covariate with missing values)",
+    "data": "",
+    "pairs": " (or groups, or strata)",
+    "weights": "",
+}
+
 
 def compare(
     *fits: Fit[Any], names: Sequence[str] | None = None, adjust: str = "auto"
@@ -40,11 +48,11 @@ def compare(
     first = fits[0].model._terms()
     for number, fit in enumerate(fits[1:], start=1):
         terms = fit.model._terms()
-        for what in ("components", "rows", "data", "pairs", "weights"):
+        for what, cause in _MUST_AGREE.items():
             if not _same(first.get(what, ()), terms.get(what, ())):
                 raise InputError(
-                    f"Fits 0 and {number} differ in their {what}, so their objectives cannot be "
-                    "compared. Missing values in a covariate that only one uses are a common cause."
+                    f"Fits 0 and {number} differ in their {what}{cause}, so their objectives "
+                    "cannot be compared."
                 )
     clic = np.array([fit.clic for fit in fits])
     tests = [

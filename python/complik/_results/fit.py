@@ -300,12 +300,17 @@ class Fit(Generic[ModelType]):
     def _plots(self) -> dict[str, Any]:
         return {"profile": self._plot_profile}
 
+    def _chosen(self, name: str | None, default: int) -> int:
+        if self._space.size == 0:
+            raise InputError("This model has no parameter to plot.")
+        return default if name is None else self._space.index(name)
+
     def _plot_profile(
         self, ax: Any, name: str | None = None, level: float = 0.95, **style: Any
     ) -> Any:
         check_level(level)
         space, estimate = self._space, self._estimate
-        i = min(space.n_coefficients, space.size - 1) if name is None else space.index(name)
+        i = self._chosen(name, min(space.n_coefficients, space.size - 1))
         if estimate.errors[i] == 0:
             raise InputError(f"{space.names[i]!r} is fixed, so it has no profile.")
         curve = Profile(estimate, i).curve(1 - (1 - level) / 10, 41)

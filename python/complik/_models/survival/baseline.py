@@ -24,14 +24,14 @@ class Baseline(NamedTuple):
     event_means: Floats
 
     @classmethod
-    def of(cls, risks: RiskSum, phi: Floats, stop: Floats) -> "Baseline":
+    def of(cls, risks: RiskSum, phi: Floats, stop: Floats, weight_scale: float) -> "Baseline":
         """Summarise a fit. `stop` holds the rows' times."""
         order, p, table = risks.order, risks.width, core.summarize_times(risks, phi)
         strata, starts = order.stratum_of_times(), order.stratum_starts
         forward = (starts[:-1] + starts[1:] - 1)[strata] - np.arange(len(strata))
         inverse = np.exp(-table[:, :1])
         steps = table[:, 1 : 3 + p] * inverse
-        steps[:, 1:2] *= inverse
+        steps[:, 1:2] *= inverse * weight_scale
         cumulative = pd.DataFrame(steps[forward]).groupby(strata).cumsum().to_numpy()
         times = stop[order.rows[order.event_starts]][forward]
         return cls(times, strata, starts, cumulative, table[:, 3 + p :])

@@ -63,6 +63,8 @@ class ConditionalLogit(RiskModel[ConditionalLogitFit]):
         firth: bool = False,
         missing: str = "drop",
     ) -> None:
+        if isinstance(formula, str) and "strata(" in formula:
+            raise InputError("ConditionalLogit takes its matched sets as groups=, not as strata().")
         dataset = FormulaDataset(formula, data, binary=True, force_intercept=True)
         self._match(dataset, groups, weights, weight_type, cluster, firth, missing)
 

@@ -51,7 +51,7 @@ class Cox(RiskModel[CoxFit]):
         timefix: bool = True,
         missing: str = "drop",
     ) -> None:
-        read = SurvivalData.from_formula(formula, data, cluster, intercept=False)
+        read = SurvivalData.from_formula(formula, data, cluster, weights, intercept=False)
         self._build(read, ties, firth, timefix, weights, weight_type, missing)
         self._check_ties()
 

@@ -8,8 +8,8 @@ import pandas as pd
 
 from complik._common import Array, Floats, InputError, check_choice, check_level
 from complik._data.datasets import FormulaDataset
-from complik._data.survival import in_days, label_columns
-from complik._data.tables import Table, read_vector
+from complik._data.survival import in_days, label_columns, read_times
+from complik._data.tables import Table, aligned_rows, read_vector
 from complik._inference.laws import critical_value
 from complik._models.survival import plots
 from complik._models.survival.baseline import Baseline, label_index, match_strata
@@ -47,7 +47,9 @@ class CoxFit(RatioFit):
 
     @cached_property
     def _baseline(self) -> Baseline:
-        return Baseline.of(self.model._sum, self._phi, self.model._data.times.stop)
+        return Baseline.of(
+            self.model._sum, self._phi, self.model._data.times.stop, self.model._rows.weight_scale
+        )
 
     def _stratum_labels(self) -> pd.Index:
         order = self.model._sum.order
@@ -88,7 +90,8 @@ class CoxFit(RatioFit):
         model, baseline = self.model, self._baseline
         z = -model._centre @ self._space.basis - model._sum.stratum_means[baseline.strata]
         at = np.arange(len(z))[:, None]
-        hazard = baseline.hazard(at, z @ self._phi - model._offset_centre)[:, 0]
+        log_risk = z @ self._phi - model._offset_centre
+        hazard = baseline.hazard(at, log_risk)[:, 0]
         table = pd.DataFrame({"time": self._as_given(baseline.times), "cumhaz": hazard})
         if model._data.strata:
             table.insert(0, "stratum", self._stratum_labels().to_flat_index()[baseline.strata])
@@ -98,7 +101,8 @@ class CoxFit(RatioFit):
                 critical_value(level, np.inf)
                 * baseline.relative_error(at, z, self._estimate.covariance)[:, 0]
             )
-            table["lower"], table["upper"] = hazard * np.exp(-reach), hazard * np.exp(reach)
+            for name, side in (("lower", -1), ("upper", 1)):
+                table[name] = baseline.hazard(at, log_risk + side * reach)[:, 0]
         return table
 
     def _as_given(self, times: Floats) -> Any:
@@ -120,7 +124,7 @@ class CoxFit(RatioFit):
             np.maximum(stratum, 0)
         ]
         given = self._as_given(np.unique(baseline.times)) if times is None else times
-        given = pd.Index(given if np.ndim(given) else [given], name="time")
+        given = read_times(given)
         days, kind = in_days(given, "times")
         if np.isnan(days).any() or (kind == "dates") != (model._data.times.kind == "dates"):
             raise InputError("times must be like the fitted times, dates or not, and none missing.")
@@ -138,7 +142,9 @@ class CoxFit(RatioFit):
         elif given is None:
             raise InputError("This model has strata. Give each new row's as strata=.")
         else:
-            columns = [read_vector(given, "strata", None, pd.RangeIndex(count))]
+            columns = [
+                read_vector(aligned_rows(given, new_data), "strata", None, pd.RangeIndex(count))
+            ]
         return match_strata(
             columns, label_index(data.strata, self.model._rows.kept), self._stratum_labels()
         )
@@ -248,7 +254,10 @@ class CoxFit(RatioFit):
         """
         (rows, _, values), cohort = self._schoenfeld(), self.model._sum.cohort
         values = values if cohort.weights is None else values * cohort.weights[rows, None]
-        steps = pd.DataFrame(values / np.sqrt(np.diag(self.sensitivity)), columns=self._names)
+        steps = pd.DataFrame(
+            values / np.sqrt(np.diag(self.sensitivity) * self.model._rows.weight_scale),
+            columns=self._names,
+        )
         times = pd.Series(self.model._data.times.stop[rows]).groupby(cohort.stop[rows]).first()
         index = pd.Index(self._as_given(times.to_numpy()), name="time")
         return steps.groupby(cohort.stop[rows]).sum().cumsum().set_axis(index)
@@ -264,7 +273,8 @@ class CoxFit(RatioFit):
         Returns
         -------
         pandas.DataFrame
-            ``statistic``, ``df`` and ``pvalue``, for each term and then ``GLOBAL``.
+            ``statistic``, ``df`` and ``pvalue``, for each term and then ``GLOBAL``. A term that
+            varies at only one event time cannot drift, and gets NaN.
         """
         data, size = self.model._data, self._space.size
         g = transformed_times(self.model._sum, data.times.stop, transform)
@@ -280,7 +290,14 @@ class CoxFit(RatioFit):
         }
         terms = {name: np.linalg.qr(span)[0] for name, span in spans.items()}
         free = self._estimate.solution.free
-        return score_tests(self.model._sum, self._phi, g, free, {**terms, "GLOBAL": np.eye(size)})
+        return score_tests(
+            self.model._sum,
+            self._phi,
+            g,
+            free,
+            {**terms, "GLOBAL": np.eye(size)},
+            self.model._rows.weight_scale,
+        )
 
     def plot(self, kind: str = "forest", ax: Any = None, **options: Any) -> Any:
         """Draw the fit.
@@ -333,7 +350,7 @@ class CoxFit(RatioFit):
         return plots.draw_survival(ax, hazards, critical_value(level, np.inf) * errors)
 
     def _plot_schoenfeld(self, ax: Any, name: str | None = None) -> Any:
-        i = self._space.index(name or next(iter(self._space.names), ""))
+        i = self._chosen(name, 0)
         (rows, _, values), basis = self._schoenfeld(), self._space.basis
         # Scaled thus, each residual plus the estimate estimates the coefficient at its own time.
         weights = self.model._sum.cohort.weights

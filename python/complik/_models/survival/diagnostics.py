@@ -30,7 +30,12 @@ def transformed_times(risks: RiskSum, stop: Floats, transform: str) -> Floats:
 
 
 def score_tests(
-    risks: RiskSum, phi: Floats, g: Floats, free: Floats, terms: dict[str, Floats]
+    risks: RiskSum,
+    phi: Floats,
+    g: Floats,
+    free: Floats,
+    terms: dict[str, Floats],
+    weight_scale: float,
 ) -> pd.DataFrame:
     """Test adding x · g(t) to the model, for each term's working directions."""
     g = (g - g.min()) / (np.ptp(g) or 1)
@@ -42,6 +47,8 @@ def score_tests(
     rows = {}
     for name, directions in terms.items():
         own, block = score @ directions, directions.T @ information @ directions
-        statistic = own @ np.linalg.solve(block, own) if is_definite(block) else np.nan
+        statistic = (
+            own @ np.linalg.solve(block, own) / weight_scale if is_definite(block) else np.nan
+        )
         rows[name] = statistic, len(own), special.chdtrc(len(own), statistic)
     return pd.DataFrame(list(rows.values()), list(rows), ["statistic", "df", "pvalue"])

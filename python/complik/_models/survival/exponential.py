@@ -7,7 +7,7 @@ import pandas as pd
 
 from complik._common import FitError, Floats, InputError, check_choice, listed
 from complik._data.columns import Column, describe_position
-from complik._data.survival import Surv, SurvivalData, entry_after_exit, in_days
+from complik._data.survival import Surv, SurvivalData, entry_after_exit, in_days, read_times
 from complik._data.tables import aligned_rows
 from complik._inference.problem import Problem
 from complik._models.base import Model
@@ -53,7 +53,7 @@ class ExponentialFit(RatioFit):
         """
         hazards, given = (
             pd.Series(self.predict(new_data, "risk")),
-            pd.Index(np.atleast_1d(times), name="time"),
+            read_times(times),
         )
         days, kind = in_days(given, "times")
         if kind == "dates" or not (days >= 0).all():
@@ -106,7 +106,10 @@ class ExponentialPH(Model[ExponentialFit]):
         missing: str = "drop",
     ) -> None:
         self._build(
-            SurvivalData.from_formula(formula, data, cluster, True), weights, weight_type, missing
+            SurvivalData.from_formula(formula, data, cluster, weights, True),
+            weights,
+            weight_type,
+            missing,
         )
 
     @classmethod
@@ -189,6 +192,8 @@ class ExponentialPH(Model[ExponentialFit]):
         return [self._start]
 
     def _check_estimable(self, fixed: Constraints) -> None:
+        if not self._exposure[self._rows.kept].any():
+            raise FitError("Every time is 0, so the hazard has no finite estimate.")
         if self._events == 0:
             raise FitError(
                 f"There is no event, so there is no estimate of {listed(self.param_names)}."

@@ -70,7 +70,9 @@ class RiskModel(Model[FitType]):
         self._sum = RiskSum(cohort)
         objective: Objective = self._sum
         if firth:
-            objective = FirthPenalized(objective, -2 * np.linalg.slogdet(space.basis)[1])
+            objective = FirthPenalized(
+                objective, -2 * np.linalg.slogdet(space.basis)[1], rows.weight_scale
+            )
         self._problem = Problem(
             objective, space, rows.dependence(by_stratum), self._starts, skewed=self._firth
         )
@@ -102,9 +104,12 @@ class RiskModel(Model[FitType]):
             return (
                 " A covariate that is constant within every risk set cancels, as an intercept does."
             )
-        return (
+        advice = (
             "" if self._firth else " With monotone likelihood, firth=True gives finite estimates."
         )
+        if "No step" in str(error):
+            advice += " The linear predictor may span at most 1,300: look for an extreme value."
+        return advice
 
     def _predictor(self, design: Design, shape: tuple[int, ...], theta: Floats) -> Floats:
         """Return the linear predictor, less its value at the centre."""

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from complik._common import Array, Floats, InputError
 from complik._data.columns import Survey
 from complik._data.survival import SurvivalData
+from complik._data.tables import combined_labels
 from complik._inference.dependence import Independent
 from complik._structure.units import UnitWeights, group_codes, read_weights
 
@@ -22,7 +22,7 @@ class Rows:
         self.weights: Floats | None = None
         if weights is not None:
             self.weights = read_weights(dataset.vector(weights, "weights"), dataset.index)
-        self.strata = _combined_codes(data.strata)
+        self.strata = group_codes(combined_labels(data.strata)) if data.strata else None
         clusters = None if data.cluster is None else group_codes(data.cluster)
         lacking = np.zeros(size, bool) if found.complete == size else dataset.incomplete()
         for values in (data.times.start, data.times.stop, self.weights):
@@ -40,6 +40,11 @@ class Rows:
         self.units = None if clusters is None else self.renumbered(clusters)
         used = None if self.weights is None else self.weights[self.kept]
         self.row_weights = UnitWeights.of_units(used, self.count, weight_type)
+
+    @property
+    def weight_scale(self) -> float:
+        """The mean of sampling weights, which must not pass for a number of observations."""
+        return float(self.row_weights.values.mean()) if self.row_weights.kind == "sampling" else 1.0
 
     def renumbered(self, codes: Array) -> Array:
         """Number from 0 the groups that have a row kept."""
@@ -62,15 +67,3 @@ class Rows:
         if self.strata is not None:
             facts.append(("Strata", f"{self.renumbered(self.strata).max() + 1:,}"))
         return facts
-
-
-def _combined_codes(columns: list[pd.Series]) -> Array | None:
-    """Number the combinations of labels in sorted order, with -1 where any is missing."""
-    codes = None
-    for labels in columns:
-        own = group_codes(labels)
-        if codes is not None:
-            both = np.where((codes < 0) | (own < 0), np.nan, codes * (own.max() + 1.0) + own)
-            own = group_codes(pd.Series(both))
-        codes = own
-    return codes
