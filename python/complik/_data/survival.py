@@ -86,6 +86,10 @@ class Times(NamedTuple):
     #: "dates", "durations" or None.
     kind: str | None
 
+    def as_given(self, days: Floats) -> Any:
+        """Turn times back into dates, if they were."""
+        return pd.to_datetime(days, unit="D").round("us") if self.kind == "dates" else days
+
 
 class SurvivalData:
     """A dataset whose response is the event indicator, with times, strata and clusters."""

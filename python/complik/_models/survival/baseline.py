@@ -1,11 +1,11 @@
-"""The baseline hazard, and survival curves with their variance."""
+"""The baseline hazard, with the parts of its variance."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from complik._common import Array, Floats, InputError, listed
+from complik._common import Array, Floats
 from complik._native import core
 from complik._objectives.risk_sum import RiskSum
 
@@ -60,24 +60,12 @@ class Baseline(NamedTuple):
         """Return the cumulative hazard's relative standard error, for working covariates z."""
         total = self.cumulative[:, :1]
         means = self.cumulative[:, 2:] / total
-        given_beta = (self.cumulative[:, 1] / total[:, 0] ** 2)[at]
-        variance = np.empty(at.shape)
-        for row, (own, times) in enumerate(zip(z, at, strict=True)):
-            gaps = own - means[times]
-            variance[row] = given_beta[row] + ((gaps @ covariance) * gaps).sum(axis=1)
+        variance = (self.cumulative[:, 1] / total[:, 0] ** 2)[at]
+        block = max(
+            2**20 // max(at.shape[1] * z.shape[1], 1), 1
+        )  # Rows at a time, to bound memory.
+        for first in range(0, len(z), block):
+            rows = slice(first, first + block)
+            gaps = (z[rows, None] - means[at[rows]]).reshape(at[rows].size, z.shape[1])
+            variance[rows] += np.einsum("ij,ij->i", gaps @ covariance, gaps).reshape(at[rows].shape)
         return np.sqrt(variance)
-
-
-def label_index(columns: list[pd.Series], rows: Any = slice(None)) -> pd.Index:
-    """Return these rows' stratum labels, as tuples if there are several columns."""
-    arrays = [labels.to_numpy()[rows] for labels in columns]
-    return pd.Index(arrays[0]) if len(arrays) == 1 else pd.MultiIndex.from_arrays(arrays)
-
-
-def match_strata(new: list[pd.Series], fitted: pd.Index, with_events: pd.Index) -> Array:
-    """Number new rows' strata. -1 is a stratum with no event, and -2 a missing label."""
-    labels = label_index(new)
-    missing = np.any([column.isna() for column in new], axis=0)
-    if (unseen := ~labels.isin(fitted) & ~missing).any():
-        raise InputError(f"The fitted data have no stratum {listed(labels[unseen].unique())}.")
-    return np.where(missing, -2, with_events.get_indexer(labels))

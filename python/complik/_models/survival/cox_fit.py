@@ -8,11 +8,9 @@ import pandas as pd
 
 from complik._common import Array, Floats, InputError, check_choice, check_level
 from complik._data.datasets import FormulaDataset
-from complik._data.survival import in_days, label_columns, read_times
-from complik._data.tables import Table, aligned_rows, read_vector
 from complik._inference.laws import critical_value
 from complik._models.survival import plots
-from complik._models.survival.baseline import Baseline, label_index, match_strata
+from complik._models.survival.curves import Curves
 from complik._models.survival.diagnostics import score_tests, transformed_times
 from complik._models.survival.ratio_fit import RatioFit
 from complik._native import core
@@ -46,16 +44,8 @@ class CoxFit(RatioFit):
         return concordant / pairs if pairs > 0 else np.nan
 
     @cached_property
-    def _baseline(self) -> Baseline:
-        return Baseline.of(
-            self.model._sum, self._phi, self.model._data.times.stop, self.model._rows.weight_scale
-        )
-
-    def _stratum_labels(self) -> pd.Index:
-        order = self.model._sum.order
-        return label_index(
-            self.model._data.strata, order.rows[order.row_starts[order.stratum_starts[:-1]]]
-        )
+    def _curves(self) -> Curves:
+        return Curves(self.model, self._estimate)
 
     def predict(self, new_data: Any = None, kind: str = "linear") -> Any:
         """Return the predictor Xβ plus any offset, or its exponential.
@@ -87,67 +77,17 @@ class CoxFit(RatioFit):
         pandas.DataFrame
             ``time`` and ``cumhaz`` at each event time, after ``stratum`` if there are strata.
         """
-        model, baseline = self.model, self._baseline
-        z = -model._centre @ self._space.basis - model._sum.stratum_means[baseline.strata]
-        at = np.arange(len(z))[:, None]
-        log_risk = z @ self._phi - model._offset_centre
-        hazard = baseline.hazard(at, log_risk)[:, 0]
-        table = pd.DataFrame({"time": self._as_given(baseline.times), "cumhaz": hazard})
-        if model._data.strata:
-            table.insert(0, "stratum", self._stratum_labels().to_flat_index()[baseline.strata])
+        curves, zero = self._curves, self._curves.at_zero()
+        table = curves.hazards(zero)
+        table.insert(0, "time", self.model._data.times.as_given(curves.baseline.times))
+        if self.model._data.strata:
+            table.insert(0, "stratum", curves.strata.to_flat_index()[curves.baseline.strata])
         if level is not None:
             check_level(level)
-            reach = (
-                critical_value(level, np.inf)
-                * baseline.relative_error(at, z, self._estimate.covariance)[:, 0]
-            )
+            reach = critical_value(level, np.inf) * curves.relative_errors(zero)[:, 0]
             for name, side in (("lower", -1), ("upper", 1)):
-                table[name] = baseline.hazard(at, log_risk + side * reach)[:, 0]
+                table[name] = curves.baseline.hazard(zero.at, zero.log_risk + side * reach)[:, 0]
         return table
-
-    def _as_given(self, times: Floats) -> Any:
-        dates = self.model._data.times.kind == "dates"
-        return pd.to_datetime(times, unit="D").round("us") if dates else times
-
-    def _curves(
-        self, new_data: Any, times: Any, strata: Any, errors: bool
-    ) -> tuple[pd.DataFrame, Floats | None]:
-        """Return the cumulative hazard by row and time, and perhaps its relative error."""
-        model, baseline = self.model, self._baseline
-        design, rows = model._data.dataset.new_design(new_data)
-        count = rows.shape[0]
-        order = np.arange(count) if getattr(rows, "order", None) is None else rows.order  # type: ignore[union-attr]
-        x = np.array([np.broadcast_to(c.dense(), count) for c in design.columns]).T[order, 1:]
-        offset = 0 if design.offset is None else design.offset.dense()[order] - model._offset_centre
-        stratum = self._strata_of(new_data, strata, count)
-        z = (x - model._centre) @ self._space.basis - model._sum.stratum_means[
-            np.maximum(stratum, 0)
-        ]
-        given = self._as_given(np.unique(baseline.times)) if times is None else times
-        given = read_times(given)
-        days, kind = in_days(given, "times")
-        if np.isnan(days).any() or (kind == "dates") != (model._data.times.kind == "dates"):
-            raise InputError("times must be like the fitted times, dates or not, and none missing.")
-        at = baseline.reached(stratum, days, model._timefix)
-        hazard = baseline.hazard(at, np.where(stratum == -2, np.nan, z @ self._phi + offset))
-        error = baseline.relative_error(at, z, self._estimate.covariance) if errors else None
-        return pd.DataFrame(hazard, rows.index, given), error
-
-    def _strata_of(self, new_data: Any, given: Any, count: int) -> Array:
-        data = self.model._data
-        if not data.strata:
-            return np.zeros(count, int)
-        if isinstance(data.dataset, FormulaDataset):
-            columns = label_columns(data.dataset.formula, "strata", Table(new_data))
-        elif given is None:
-            raise InputError("This model has strata. Give each new row's as strata=.")
-        else:
-            columns = [
-                read_vector(aligned_rows(given, new_data), "strata", None, pd.RangeIndex(count))
-            ]
-        return match_strata(
-            columns, label_index(data.strata, self.model._rows.kept), self._stratum_labels()
-        )
 
     def survival(self, new_data: Any, times: Any = None, strata: Any = None) -> pd.DataFrame:
         """Return the chance of surviving past each time, with each row's covariates held fixed.
@@ -166,7 +106,7 @@ class CoxFit(RatioFit):
         pandas.DataFrame
             Rows × times.
         """
-        return np.exp(-self._curves(new_data, times, strata, errors=False)[0])
+        return np.exp(-self._curves.hazards(self._curves.of_new(new_data, times, strata)))
 
     def survival_bands(
         self, new_data: Any, times: Any = None, strata: Any = None, level: float = 0.95
@@ -186,9 +126,10 @@ class CoxFit(RatioFit):
             ``survival``, ``std_error``, ``lower`` and ``upper``, indexed by row and time.
         """
         check_level(level)
-        table, relative = self._curves(new_data, times, strata, errors=True)
+        subjects = self._curves.of_new(new_data, times, strata)
+        table = self._curves.hazards(subjects)
         hazard = table.to_numpy().ravel()
-        error = hazard * np.ravel(relative)  # type: ignore[arg-type]
+        error = hazard * self._curves.relative_errors(subjects).ravel()
         reach, survival = critical_value(level, np.inf) * error, np.exp(-hazard)
         limits = {"lower": np.exp(-hazard - reach), "upper": np.exp(np.minimum(reach - hazard, 0))}
         index = pd.MultiIndex.from_product(
@@ -237,7 +178,7 @@ class CoxFit(RatioFit):
         events, times = risks.order.events()
         forward = np.lexsort((-times, risks.order.stratum_of_times()[times]))
         events, times = events[forward], times[forward]
-        gaps = risks.design[events] - self._baseline.event_means[times]
+        gaps = risks.design[events] - self._curves.baseline.event_means[times]
         return risks.order.rows[events], times, gaps @ self._space.inverse
 
     def score_process(self) -> pd.DataFrame:
@@ -259,7 +200,7 @@ class CoxFit(RatioFit):
             columns=self._names,
         )
         times = pd.Series(self.model._data.times.stop[rows]).groupby(cohort.stop[rows]).first()
-        index = pd.Index(self._as_given(times.to_numpy()), name="time")
+        index = pd.Index(self.model._data.times.as_given(times.to_numpy()), name="time")
         return steps.groupby(cohort.stop[rows]).sum().cumsum().set_axis(index)
 
     def test_proportional_hazards(self, transform: str = "km") -> pd.DataFrame:
@@ -331,23 +272,12 @@ class CoxFit(RatioFit):
         self, ax: Any, new_data: Any = None, strata: Any = None, level: float = 0.95
     ) -> Any:
         check_level(level)
-        if new_data is not None:
-            hazards, errors = self._curves(new_data, None, strata, errors=True)
-        else:
-            baseline, means = self._baseline, self.model._sum.stratum_means
-            if len(means) > plots.MOST_CURVES:
-                raise InputError(f"There are {len(means):,} strata. Choose some with new_data=.")
-            times = np.unique(baseline.times)
-            at = baseline.reached(np.arange(len(means)), times, self.model._timefix)
-            labels = (
-                self._stratum_labels() if self.model._data.strata else ["at the mean covariates"]
-            )
-            hazards = pd.DataFrame(
-                baseline.hazard(at, -means @ self._phi), labels, self._as_given(times)
-            )
-            errors = baseline.relative_error(at, -means, self._estimate.covariance)
-        assert errors is not None
-        return plots.draw_survival(ax, hazards, critical_value(level, np.inf) * errors)
+        curves, count = self._curves, self.model._sum.order.stratum_starts.size - 1
+        if new_data is None and count > plots.MOST_CURVES:
+            raise InputError(f"There are {count:,} strata. Choose some with new_data=.")
+        subjects = curves.at_means() if new_data is None else curves.of_new(new_data, None, strata)
+        reach = critical_value(level, np.inf) * curves.relative_errors(subjects)
+        return plots.draw_survival(ax, curves.hazards(subjects), reach)
 
     def _plot_schoenfeld(self, ax: Any, name: str | None = None) -> Any:
         i = self._chosen(name, 0)
@@ -357,7 +287,7 @@ class CoxFit(RatioFit):
         events = len(rows) if weights is None else weights[rows].sum()
         estimate = self._estimate.solution.theta[i]
         local = estimate + events * values @ (basis @ self._estimate.solution.bread @ basis[i])
-        times = self._as_given(self.model._data.times.stop[rows])
+        times = self.model._data.times.as_given(self.model._data.times.stop[rows])
         return plots.draw_drift(ax, pd.Series(local, times, name=self._space.names[i]), estimate)
 
     def _plot_process(self, ax: Any, name: str | None = None) -> Any:
