@@ -13,6 +13,10 @@ find_package(Threads REQUIRED)
 
 set(flags_v3 -mavx2 -mfma -mbmi -mbmi2)
 set(flags_v4 ${flags_v3} -mavx512f -mavx512dq -mavx512bw -mavx512vl -mavx512cd)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC 12 warns about the undefined values in its own AVX-512 header.
+  list(APPEND flags_v4 -Wno-uninitialized -Wno-maybe-uninitialized)
+endif()
 
 if(MSVC OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(levels baseline)
@@ -45,7 +49,8 @@ add_extension(_cpu cpp/bindings/cpu/module.cpp)
 file(GLOB sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 foreach(level IN LISTS levels)
   add_extension(_core_${level} ${sources})
-  target_compile_definitions(_core_${level} PRIVATE COMPLIK_MODULE=_core_${level})
+  # Eigen's fast math would make the square root approximate under AVX-512.
+  target_compile_definitions(_core_${level} PRIVATE COMPLIK_MODULE=_core_${level} EIGEN_FAST_MATH=0)
   target_compile_options(_core_${level} PRIVATE ${flags_${level}})
   target_link_libraries(_core_${level} PRIVATE Eigen3::Eigen Threads::Threads)
 endforeach()
