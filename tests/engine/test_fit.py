@@ -2,15 +2,18 @@
 
 import _thread
 import os
+import signal
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from tqdm import tqdm
 
 import complik as cl
 from tests.lattice.helpers import example, plots
@@ -108,6 +111,15 @@ def test_bad_arguments_are_named(call, message):
         call()
 
 
+@pytest.fixture
+def _interruptible():
+    # A process started in the background inherits an ignored SIGINT.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.usefixtures("_interruptible")
 def test_interrupt_inside_a_kernel_leaves_the_model_usable():
     # One call would read 10^12 cells, so only an interrupt from inside it can end this test.
     endless = np.broadcast_to(np.uint8(1), (10**6, 10**6))
@@ -121,6 +133,7 @@ def test_interrupt_inside_a_kernel_leaves_the_model_usable():
 def test_long_work_shows_progress(monkeypatch, capsys):
     clock = iter(range(0, 10**6, 3))
     monkeypatch.setattr("complik._common.monotonic", lambda: next(clock))
+    monkeypatch.setattr("tqdm.tqdm", partial(tqdm, disable=False))  # Whatever TQDM_DISABLE says.
     MODEL.fit(cov=cl.Simulated(5))
     assert "Simulated scores" in capsys.readouterr().err
 
