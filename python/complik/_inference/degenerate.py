@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from complik._common import FitError, listed
+from complik._inference.dependence import score_products
 from complik._inference.newton import is_definite
 from complik._inference.problem import Problem
 from complik._inference.replicates import Replicator
@@ -22,9 +23,7 @@ def with_boundary_curvature(problem: Problem, at: Solution) -> Solution:
     if not at.sides or is_definite(basis.T @ sensitivity @ basis):
         return at
     on_bound, bread = list(at.sides), at.bread
-    scores = problem.objective.unit_scores(at.phi)
-    copies = problem.dependence.copies
-    variability = (scores.T if copies is None else scores.T / copies) @ scores
+    variability = score_products(problem.objective.unit_scores(at.phi), problem.dependence.copies)
     ratio = np.sum(bread * variability) / at.free.shape[1] if at.free.size else 0
     # Each row is a bounded parameter's score, less what the other parameters explain.
     efficient = (np.eye(len(at.phi)) - sensitivity @ bread)[on_bound]

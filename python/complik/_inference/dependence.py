@@ -39,6 +39,11 @@ class Dependence(ABC):
         raise InputError("cov='window' is for spatial data. Use cov='sandwich' or 'jackknife'.")
 
 
+def score_products(scores: Floats, copies: Floats | None) -> Floats:
+    """Return Σ UUᵀ over units, each of whose rows of scores sums that many identical copies."""
+    return (scores.T if copies is None else scores.T / copies) @ scores
+
+
 def effective_count(amounts: Floats) -> float:
     """Return Kish's count of equal amounts that these are worth."""
     return float(amounts.sum() ** 2 / (amounts**2).sum())
@@ -109,8 +114,7 @@ class Independent(Dependence):
         """Return the sum of the outer products of the units' scores."""
         if self.size < 2:
             raise InputError("The sandwich needs at least two independent units.")
-        scores = objective.unit_scores(phi)
-        return (scores.T / self._copies) @ scores
+        return score_products(objective.unit_scores(phi), self._copies)
 
     def blocks(self) -> tuple[Array, Floats, float]:
         """Leave out one unit at a time."""

@@ -50,13 +50,8 @@ def visit(objective: Objective, chart: Chart, v: Floats, last: bool = False) -> 
     if not chart.admits(phi):
         return None
     found = objective.evaluate_last(phi) if last else objective.evaluate(phi)
-    # Squares of these sizes must be finite too.
-    if (
-        not abs(found.value)
-        + np.abs(found.hessian).max(initial=0)
-        + np.abs(found.gradient).max(initial=0)
-        < 1e150
-    ):
+    slope, bend = (np.abs(part).max(initial=0) for part in (found.gradient, found.hessian))
+    if not abs(found.value) + slope + bend < 1e150:  # Their squares must be finite too.
         return None
     gradient, hessian = chart.pull_back(v, found.gradient, found.hessian)
     return Point(v, phi, found, gradient, -hessian)

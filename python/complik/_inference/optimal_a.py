@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from complik._inference.dependence import score_products
 from complik._inference.newton import is_definite
 from complik._inference.problem import Problem
 from complik._inference.solver import maximize
@@ -21,7 +22,6 @@ def optimal_a(
     from scipy.optimize import minimize_scalar
 
     space, copies = problem.space, problem.dependence.copies
-    assert copies is not None
     phi = maximize(problem.objective, Chart.whole(space), problem.starts()).phi
     # Both the scores and the sensitivity are linear in a.
     ends = problem.objective, objective_at(1.0)
@@ -34,7 +34,7 @@ def optimal_a(
 
     def log_volume(a: float) -> float:
         scores, sensitivity = u0 + a * (u1 - u0), h0 + a * (h1 - h0)
-        variability = (scores.T / copies) @ scores
+        variability = score_products(scores, copies)
         if not (is_definite(sensitivity) and is_definite(variability)):
             return 1e100
         return float(np.linalg.slogdet(variability)[1] - 2 * np.linalg.slogdet(sensitivity)[1])

@@ -38,6 +38,7 @@ class Model(ABC, Generic[FitType]):
     nobs: int
     n_dropped: int
     _problem: Problem
+    _start: Floats
     _fit_type: type[FitType]
 
     @abstractmethod
@@ -51,6 +52,10 @@ class Model(ABC, Generic[FitType]):
     @abstractmethod
     def _terms(self) -> dict[str, Any]:
         """Return what two fits must share for their objectives to be comparable."""
+
+    def _starts(self) -> list[Floats]:
+        """Return working values to start from: several, if there can be several maxima."""
+        return [self._start]
 
     def _notes(self, phi: Floats) -> list[str]:
         """Return cautions about an estimate, for the summary."""

@@ -126,17 +126,12 @@ class CustomLikelihood(Simulable[Fit[Any]]):
             by_row = read_weights(read_vector(weights, "weights", aligned, index), index)
         self._clusters = Clusters.of(codes, ~dropped.all(axis=1), by_row, weight_type)
         rows, self.nobs = self._clusters.rows, len(self._clusters.rows)
-        self.n_dropped = (
-            len(matrix) - self.nobs - (0 if by_row is None else int((by_row == 0).sum()))
-        )
+        self.n_dropped = self._clusters.count_dropped(len(matrix), by_row)
         if missing == "raise" and (self.n_dropped or dropped.any()):
             raise InputError("The data have missing values, and missing='raise'.")
         place, column = np.nonzero(~dropped[rows])
         self._row_labels = index[rows]
         return rows[place] * matrix.shape[1] + column, self._clusters.unit[place]
-
-    def _starts(self) -> list[Floats]:
-        return [self._start]
 
     def _title(self) -> str:
         return "CustomLikelihood"

@@ -37,10 +37,6 @@ class PairwiseModel(Simulable[Fit[Any]]):
     #: The working response is (y - shift) / scale.
     _shift, _scale = 0.0, 1.0
 
-    @abstractmethod
-    def _starts(self) -> list[Floats]:
-        """Return working values to start from."""
-
     def _compose(
         self,
         space: ParameterSpace,
@@ -148,17 +144,12 @@ class PairwiseRegression(PairwiseModel):
             table[:, 2:].copy(),
         )
         self.nobs = len(table)
-        self.n_dropped = (
-            dataset.size - self.nobs - (0 if by_row is None else int((by_row == 0).sum()))
-        )
+        self.n_dropped = self._clusters.count_dropped(dataset.size, by_row)
         dataset.apply_missing_rule(missing, self.n_dropped)
         parameters, starts = zip(*self._shared(self._scale), strict=True)
         self._start = np.append(start, starts)
         coefficients = design.coefficients(dataset.design.names, self._shift, self._scale)
         self._compose(ParameterSpace(coefficients, parameters), None, component, cluster_weights, a)
-
-    def _starts(self) -> list[Floats]:
-        return [self._start]
 
     def _draw_response(self, phi: Floats, rng: np.random.Generator) -> Floats:
         p = self._design.shape[1]

@@ -91,6 +91,10 @@ class Clusters(NamedTuple):
         starts = np.append(np.flatnonzero(begins), len(rows))
         return cls(rows, starts, UnitWeights.of(by_row, np.cumsum(begins) - 1, weight_type))
 
+    def count_dropped(self, given: int, weights: Floats | None) -> int:
+        """Return how many of the given rows missing values removed. A weight of 0 is not one."""
+        return given - len(self.rows) - (0 if weights is None else int((weights == 0).sum()))
+
     @property
     def sizes(self) -> Array:
         """The number of rows in each unit."""

@@ -137,9 +137,6 @@ class AutoModel(Simulable[AutoFit]):
     def _configure(self) -> None:
         """Take the model's own arguments."""
 
-    def _starts(self) -> list[Floats]:
-        return [self._start]
-
     def _check_estimable(self, fixed: Constraints) -> None:
         space = self._problem.space
         if self._is_constant and self._has_intercept and len(fixed.values) < space.size:

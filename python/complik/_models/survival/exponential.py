@@ -188,9 +188,6 @@ class ExponentialPH(Model[ExponentialFit]):
             raise InputError(f"Times cannot be negative, as they are in {where}.")
         return exposure
 
-    def _starts(self) -> list[Floats]:
-        return [self._start]
-
     def _check_estimable(self, fixed: Constraints) -> None:
         if not self._exposure[self._rows.kept].any():
             raise FitError("Every time is 0, so the hazard has no finite estimate.")
