@@ -86,7 +86,11 @@ def genome() -> None:
     cl.Recombination.from_arrays(calls[:, :100], positions[:100])  # This makes the table.
     task = f"recombination, {len(positions):,} sites"
     model = partial(cl.Recombination.from_arrays, calls, positions)
-    race(task, {"complik, no errors": lambda: model().fit(cov=None).params})
+    contenders = {
+        "complik": lambda: model().fit().params,
+        "complik, no errors": lambda: model().fit(cov=None).params,
+    }
+    race(task, contenders)
 
 
 def run() -> None:

@@ -36,6 +36,9 @@ STUDIES = [
     series(cl.StateSpace, [0.2, 0.8, 0.5], family="binomial", link="probit"),
     series(cl.MarkovChain, [0.1, 0.2, 0.3, 0.1, 0.2, 0.4], 3, likelihood="pairwise"),
     series(cl.HiddenMarkov, [0.1, 0.2, 0, 1, 3, 2], family="gaussian"),
+    series(cl.HiddenMarkov, [0.02, 0.02, 0, 1, 1.5, 1], family="gaussian")._replace(
+        setting="2,000 points, persistent"
+    ),
     series(cl.HiddenMarkov, [0.1, 0.2, 1, 5], family="poisson"),
     series(cl.HiddenMarkov, [0.1, 0.2, 0.2, 0.1, 0.2, 0.7], 3, family="categorical"),
     series(cl.Autoregression, [1, 0.5, 0.3, 1], order=2, likelihood="conditional"),
@@ -57,12 +60,12 @@ STUDIES = [
     *(
         Study(
             "Recombination",
-            f"total rho {rho}",
+            f"{length / 1e3:,.0f} kb, total rho {rho}",
             linkage,
-            haplotypes(25e3, rho, 0),
-            [rho / 25e3],
-            partial(haplotypes, 25e3, rho),
+            haplotypes(length, rho, 0),
+            [rho / length],
+            partial(haplotypes, length, rho),
         )
-        for rho in (5, 20, 100)
+        for length, rho in [(25e3, 5), (25e3, 20), (25e3, 100), (1e6, 400)]
     ),
 ]

@@ -1,7 +1,6 @@
 #include "bindings/arrays.hpp"
 #include "drivers/sequences/chains.hpp"
 #include "drivers/sequences/hidden_runs.hpp"
-#include "drivers/sequences/two_locus.hpp"
 
 namespace complik {
 
@@ -69,20 +68,6 @@ void bind_sequences(py::module_& module) {
                without_gil([&] { smooth_chain(emissions, transitions, first, found); });
                return found;
              });
-  module.def("count_two_loci", [](Index size, const Vector& rates, double theta, Index replicates) {
-    require(2 <= size && size <= TwoLoci::kMost, "too many haplotypes");
-    RowMatrix counts = RowMatrix::Zero(rates.size(), (size + 1) * (size + 1) * (size + 1));
-    without_gil([&] {
-      for_each_item(Chunks{rates.size()}, [&](Index i, Index) {
-        TwoLoci loci(size, rates[i], theta, i);
-        for (Index replicate = 0; replicate < replicates; ++replicate) {
-          if (replicate % 256 == 0) check_interrupt();
-          loci.add_replicate(&counts(i, 0));
-        }
-      });
-    });
-    return counts;
-  });
 }
 
 }  // namespace complik

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -67,6 +68,15 @@ struct Lanes {
     at(0), at(1), at(2), at(3);
   }
 };
+
+/// Reads the lanes that begin at `i`, filling those past `end`.
+inline Lanes load_within(const double* values, Index i, Index end, double fill) {
+  if (i + kLanes <= end) return Lanes::load(values + i);
+  std::array<double, kLanes> rest;
+  rest.fill(fill);
+  std::copy(values + i, values + end, rest.begin());
+  return Lanes::load(rest.data());
+}
 
 /// All bits set in the lanes where a condition holds.
 struct Mask {

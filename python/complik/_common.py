@@ -60,6 +60,13 @@ def check_count(name: str, value: Any, least: int = 1) -> int:
     return int(value)
 
 
+def check_positive(name: str, value: Any) -> float:
+    """Return a finite number above 0, or refuse."""
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < np.inf:
+        raise InputError(f"{name} must be a positive number, not {value!r}.")
+    return float(value)
+
+
 def check_level(level: float) -> None:
     """Refuse a confidence level outside (0, 1)."""
     if not isinstance(level, numbers.Real) or not 0 < level < 1:

@@ -131,3 +131,35 @@ def test_a_damaged_table_is_made_again():
     path.write_bytes(whole[:-100])
     assert (two_locus._stored.__wrapped__(5, 0.0) == first).all()
     assert len(path.read_bytes()) == len(whole)
+
+
+def test_draws_have_the_spectrum_and_linkage_of_msprime():
+    places, rng = np.arange(2000) * 1.0, np.random.default_rng(0)
+
+    def by_msprime(seed):
+        ancestry = msprime.sim_ancestry(
+            10,
+            ploidy=1,
+            recombination_rate=0.25,
+            sequence_length=2000,
+            random_seed=seed + 1,
+            discrete_genome=False,
+        )
+        calls, tree = np.zeros((10, 2000)), ancestry.first()
+        for site, place in enumerate(places):
+            tree.seek(place)
+            lengths = np.array([tree.branch_length(node) for node in tree.preorder()])
+            node = rng.choice(tree.preorder(), p=lengths / lengths.sum())
+            calls[list(tree.samples(node)), site] = 1
+        return calls
+
+    def statistics(calls):
+        z = (calls - calls.mean(axis=0)) / calls.std(axis=0)
+        squares = [((z[:, k:] * z[:, :-k]).mean(axis=0) ** 2).mean() for k in (1, 4, 20, 100)]
+        return [*(np.mean(calls.sum(axis=0) == k) for k in (1, 2, 5, 9)), *squares]
+
+    model = cl.Recombination.from_arrays(np.tile(np.arange(10)[:, None] % 2, 2000), places)
+    ours = np.array([statistics(model.simulate([0.5], seed)) for seed in range(200)])
+    theirs = np.array([statistics(by_msprime(seed)) for seed in range(12)])
+    error = ours.std(axis=0) * np.sqrt(1 / 200 + 1 / 12)
+    assert (np.abs(ours.mean(axis=0) - theirs.mean(axis=0)) < 3.5 * error).all()

@@ -168,7 +168,9 @@ def test_errors_beside_a_transition_that_is_certain():
     assert len(fits) >= 3
     # With the states in sight the error would be 10 / √142.
     assert 0.8 < np.median([fit.bse["mean[0]"] for fit in fits]) < 2.5
-    assert fits[0].conf_int().loc["p[0,1]"].tolist() == [0, 1]
+    lower, upper = fits[0].conf_int().loc["p[0,1]"]
+    assert 0.85 < lower < 1 - 1.92 / 142  # That would be the limit with the states in sight.
+    assert upper == 1
 
     seen = np.repeat(np.tile([0, 1], 100), np.tile([1, 1, 1, 3], 50))
     assert cl.MarkovChain.from_arrays(seen, "pairwise").fit().bse["p[0,1]"] < 0.05
@@ -189,3 +191,66 @@ def test_polio_agrees_with_kuk_and_cheng():
     fit = cl.StateSpace.from_arrays(polio.cases, X, family="poisson", pairs=cl.Lags(1)).fit()
     published = [0.244, -3.82, 0.162, -0.478, 0.413, -0.0109, 0.665, 0.519**2]
     assert (np.abs(fit.params - published) < fit.bse).all()
+
+
+def test_spaced_runs_match_a_sum_over_paths():
+    y = np.array([0.3, 2.5, np.nan, -0.4, 3.1, 1.0, 2.2, 0.1])
+    moves, law = np.array([[0.9, 0.1], [0.3, 0.7]]), np.array([0.75, 0.25])
+    densities = stats.norm.pdf(y[:, None], [0, 2], [1, 2**0.5])
+    expected = sum(
+        np.nansum(
+            np.log((densities[:-k] * law @ np.linalg.matrix_power(moves, k) * densities[k:]).sum(1))
+        )
+        for k in (1, 5)
+    )
+    model, theta = cl.HiddenMarkov.from_arrays(y, spacings=[1, 5]), np.array([0.1, 0.3, 0, 1, 2, 2])
+    assert model.loglik(theta) == pytest.approx(expected)
+    steps = 1e-6 * np.eye(6)
+    slopes = [(model.loglik(theta + h) - model.loglik(theta - h)) / 2e-6 for h in steps]
+    bends = [(model.score(theta + h) - model.score(theta - h)) / 2e-6 for h in steps]
+    assert_allclose(model.score(theta), slopes, atol=1e-6)
+    assert_allclose(model.hessian(theta), bends, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_persistent_hidden_chain_fits(seed):
+    states = np.arange(2000) // 200 % 2
+    y = np.random.default_rng(seed).normal(1.5 * states)
+    fit = cl.HiddenMarkov.from_arrays(y).fit()
+    assert fit.bse["p[0,1]"] < 0.005
+    assert abs(fit.params["p[0,1]"] - 1 / 200) < 2 * fit.bse["p[0,1]"]
+
+
+def test_hidden_states_are_ordered_and_a_transition_of_0_has_an_interval():
+    states = np.repeat(np.arange(200) % 3, np.random.default_rng(0).geometric(0.1, 200))
+    model = cl.HiddenMarkov.from_arrays(np.random.default_rng(1).normal(10 * states), 3)
+    fit = model.fit(start={"mean[0]": 20, "mean[2]": 0})
+    assert_allclose(fit.params[["mean[0]", "mean[1]", "mean[2]"]], [0, 10, 20], atol=0.2)
+    # No such move in n visits bounds its chance near 1.92 / n, if each pair counted once.
+    lower, upper = fit.conf_int().loc["p[0,2]"]
+    assert lower == 0
+    assert 1 < upper * (states == 0).sum() / 1.92 < 5
+
+
+@pytest.mark.parametrize(("step", "unit"), [("h", "hours"), ("min", "minutes"), ("s", "seconds")])
+def test_dates_finer_than_a_day_set_the_unit(step, unit):
+    y = cl.StateSpace.from_arrays(np.arange(300)).simulate([0, -0.6, 1, 0.5], 0)
+    data = pd.DataFrame({"y": y, "t": pd.date_range("2024-01-01", periods=300, freq=step)})
+    dated, plain = (cl.StateSpace("y ~ 1", data, time=time).fit() for time in ("t", None))
+    assert_allclose(dated.params, plain.params)
+    assert_allclose(dated.predict(data[:3]), plain.predict()[:3], atol=1e-5)
+    assert f"in {unit}" in str(dated.summary())
+
+
+def test_failures_of_chains_name_their_cause():
+    def moves(theta):
+        return [[1 - theta[0], theta[0]], [theta[1], 1 - theta[1]]]
+
+    model = cl.MarkovChain.from_arrays(
+        [0] * 20 + [1] * 30, transition=moves, start={"a": 0.2, "b": 0.2}
+    )
+    with pytest.raises(cl.FitError, match="of 0 after 1 reaches 0"):
+        model.fit()
+    assert model.fit(fixed={"b": 0}).params.a == pytest.approx(1 / 20)
+    with pytest.raises(cl.FitError, match="never lead to each other"):
+        cl.MarkovChain.from_arrays([0, 1, 1, 0, np.nan, 2, 3, 3, 2], "pairwise").fit()

@@ -9,15 +9,6 @@
 
 namespace complik {
 
-/// Reads the lanes that begin at `i`, filling those past `end`.
-inline Lanes load_within(const double* values, Index i, Index end, double fill) {
-  if (i + kLanes <= end) return Lanes::load(values + i);
-  std::array<double, kLanes> rest;
-  rest.fill(fill);
-  std::copy(values + i, values + end, rest.begin());
-  return Lanes::load(rest.data());
-}
-
 /// Each path's probability, and its derivatives in the transitions, which have a row each.
 /// A path is numbered by its states, as digits.
 struct Paths {

@@ -33,6 +33,8 @@ class Dependence(ABC):
     df: float = np.inf
     #: How many data sets the default simulates.
     draws: int = 500
+    #: Whether H varies so much between data sets that the default simulates it too.
+    has_noisy_curvature = False
 
     def variability(self, objective: Objective, phi: Floats, plain: bool) -> Floats:
         """Return the sandwich's J. A `plain` one treats ranks as if they were known margins."""

@@ -151,7 +151,11 @@ class Hypothesis:
 
     @cached_property
     def _null_fit(self) -> Solution:
-        return self._given_fit or self._estimate.restricted(self._null)
+        try:
+            return self._given_fit or self._estimate.restricted(self._null)
+        except FitError as error:
+            message = f"This test needs a fit under the null, as a Wald test does not. {error}"
+            raise FitError(message, error.params) from None
 
     @cached_property
     def _at_null(self) -> tuple[_Blocks, Floats]:

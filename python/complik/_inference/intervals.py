@@ -24,15 +24,13 @@ def wald_interval(estimate: Estimate, i: int, level: float, plain: bool) -> tupl
     value, domain = float(estimate.solution.theta[i]), estimate.problem.space.domains[i]
     half = critical_value(level, estimate.variance.df) * float(estimate.errors[i])
     lower, upper = value - half, value + half
-    if i in estimate.solution.sides and estimate.problem.space.has_sharp_bounds:
-        return domain.lower, domain.upper  # The errors held it there, and say nothing of it.
     if half == 0 or (plain and domain.holds(lower) and domain.holds(upper)):
         return lower, upper
     # An estimate can sit on a closed end, so the interval is cut there. A variance's error grows
     # with its size, so its interval is still bent, about a point some errors below the estimate.
     scale = domain.open_ends()
     if domain.lower_closed and domain.lower == 0 and scale.upper == math.inf:
-        scale = Domain(min(value - 5 * float(estimate.errors[i]), 0.0))
+        scale = Domain(min(value - 3 * float(estimate.errors[i]), 0.0))
     centre = scale.to_line(value)
     half /= scale.from_line(centre)[1]
     lower, upper = scale.from_line(centre - half)[0], scale.from_line(centre + half)[0]
@@ -58,7 +56,11 @@ def interval(
     estimate: Estimate, i: int, level: float, method: str, plain: bool
 ) -> tuple[float, float]:
     """Return the Wald or profile interval. ``"auto"`` is Wald's, widened where that needs it."""
-    if method == "profile" and estimate.errors[i] > 0:
+    # Errors that hold an estimate on its bound say nothing of it.
+    is_held = (
+        estimate.errors[i] == 0 and i in estimate.solution.sides and estimate.solution.is_maximum
+    )
+    if is_held or (method == "profile" and estimate.errors[i] > 0):
         return Profile(estimate, i).interval(level)
     limits = wald_interval(estimate, i, level, plain)
     if method == "auto" and not plain and needs_profile(estimate, i):
@@ -77,11 +79,17 @@ class Profile:
         estimate.require_maximum("A profile")
         self._estimate, self._i = estimate, i
         row, solution = estimate.problem.space.basis[i], estimate.solution
+        self._centre, self._error = float(solution.theta[i]), float(estimate.errors[i])
+        self._is_held = self._error == 0
+        if self._is_held:  # The other parameters' average inflation stands in for its own.
+            free = solution.free.shape[1]
+            self._inflation = max(estimate.effective_parameters / max(free, 1), 1)
+            self._error, self._trace = 1e-3 * float(np.abs(row).max()), 0 * row
+            return
         unadjusted = float(row @ solution.bread @ row)
-        self._inflation = max(float(estimate.errors[i]) ** 2 / unadjusted, least_inflation)
+        self._inflation = max(self._error**2 / unadjusted, least_inflation)
         # Along this line the others stay at their maximum, to first order.
         self._trace = solution.bread @ row / unadjusted
-        self._centre = float(solution.theta[i])
 
     def statistic(self, value: float) -> float:
         """Return twice the fall in the objective, divided by the variance's inflation."""
@@ -93,7 +101,12 @@ class Profile:
         found = self._highest(null, start) or self._highest(null, solution.phi)
         if found is None:
             return 1e6
-        if solution.sides and isinstance(found, Solution) and len(null.values) == 1:
+        if (
+            solution.sides
+            and isinstance(found, Solution)
+            and len(null.values) == 1
+            and not self._is_held
+        ):
             with suppress(FitError):
                 return Hypothesis(estimate, null, found).test("lr", "auto").statistic
         height = found.value if isinstance(found, Solution) else found
@@ -131,8 +144,10 @@ class Profile:
         domain = self._estimate.problem.space.domains[self._i]
         end, scale = domain.lower if side < 0 else domain.upper, domain.open_ends()
         centre = scale.to_line(self._centre)
-        unit = side * float(self._estimate.errors[self._i]) / scale.from_line(centre)[1]
+        unit = side * self._error / scale.from_line(centre)[1]
         known = {0.0: -critical}
+        if self._centre == end:
+            return end
 
         def value_at(distance: float) -> float:
             value = scale.from_line(centre + distance * unit)[0]

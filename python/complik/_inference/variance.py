@@ -1,20 +1,19 @@
 """Estimators of J, the variance of the score. The estimate's variance is then H⁻¹JH⁻¹."""
 
 import math
-import numbers
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from complik._common import FitError, Floats, InputError, check_choice, check_count
+from complik._common import FitError, Floats, InputError, check_choice, check_count, check_positive
 from complik._inference.dependence import effective_count
 from complik._inference.newton import is_definite
 from complik._inference.problem import Problem
 from complik._inference.replicates import Replicator
 from complik._inference.solver import Solution, maximize
-from complik._objectives.base import Objective, sum_by
+from complik._objectives.base import Evaluation, Objective, sum_by
 from complik._simulation.draws import GROUP, Sampler, batches_of
 
 
@@ -126,11 +125,26 @@ class Simulated(Estimator):
             objective = _as_one_draw(problem, problem.objective)
             task = partial(_simulated_scores, objective, at.phi, sampler, groups)
         scores = np.vstack(replicator.run(task, batches, "Simulated scores"))[: self.n]
-        if at.sides:  # Where a bound makes an outcome impossible, the score's mean is not zero.
-            scores = scores - scores.mean(axis=0)
+        # The mean need not be 0: a bound can make an outcome impossible, or draws be approximate.
+        variability = np.atleast_2d(np.cov(scores, rowvar=False))
         description = f"simulated scores, {self.n} draws"
+        return Variance("simulated", description, variability, self, problem.dependence.df)
+
+
+@dataclass(frozen=True)
+class FullySimulated(Simulated):
+    """Takes the curvature from the draws too, where that of one data set is mostly noise."""
+
+    def _estimate(self, problem: Problem, at: Solution, replicator: Replicator) -> Variance:
+        found = replicator.run(partial(_simulated_sums, problem, at.phi), self.n, "Simulations")
+        expected = -np.mean([each.hessian for each in found], axis=0)
+        if not is_definite(expected):
+            return Simulated(self.n)._estimate(problem, at, replicator)
+        steps = np.linalg.solve(expected, np.transpose([each.gradient for each in found]))
+        variability = at.sensitivity @ np.atleast_2d(np.cov(steps)) @ at.sensitivity
+        description = f"simulated scores and curvature, {self.n} draws"
         return Variance(
-            "simulated", description, scores.T @ scores / self.n, self, problem.dependence.df
+            "simulated", description, variability, Simulated(self.n), problem.dependence.df
         )
 
 
@@ -146,9 +160,13 @@ def _as_one_draw(problem: Problem, objective: Objective) -> Objective:
     return objective if copies is None or copies.max() <= 1 else objective.reweighted(copies**-0.5)
 
 
-def _simulated_score(problem: Problem, phi: Floats, rng: np.random.Generator) -> Floats:
+def _simulated_sums(problem: Problem, phi: Floats, rng: np.random.Generator) -> Evaluation:
     assert problem.simulate is not None
-    return _as_one_draw(problem, problem.simulate(phi, rng)).evaluate(phi).gradient
+    return _as_one_draw(problem, problem.simulate(phi, rng)).evaluate(phi)
+
+
+def _simulated_score(problem: Problem, phi: Floats, rng: np.random.Generator) -> Floats:
+    return _simulated_sums(problem, phi, rng).gradient
 
 
 def _simulated_scores(
@@ -173,9 +191,8 @@ class Window(Estimator):
     size: float | None = None
 
     def __post_init__(self) -> None:
-        size = self.size
-        if size is not None and not (isinstance(size, numbers.Real) and 0 < size < math.inf):
-            raise InputError(f"A window's size must be a positive number, not {size!r}.")
+        if self.size is not None:
+            check_positive("A window's size", self.size)
 
     def _estimate(self, problem: Problem, at: Solution, replicator: Replicator) -> Variance:
         scores = problem.objective.unit_scores(at.phi)
@@ -302,10 +319,9 @@ def choose_estimator(cov: str | Estimator | None, problem: Problem) -> Estimator
         return cov
     check_choice("cov", cov, ("auto", *_BY_NAME, None))
     if cov == "auto":
-        default, draws = problem.dependence.default, problem.dependence.draws
-        return (
-            Simulated(max(draws, 4 * problem.space.size))
-            if default == "simulated"
-            else _BY_NAME[default]
-        )
+        dependence = problem.dependence
+        if dependence.default != "simulated":
+            return _BY_NAME[dependence.default]
+        kind = FullySimulated if dependence.has_noisy_curvature else Simulated
+        return kind(max(dependence.draws, 4 * problem.space.size))
     return Sandwich(strict=True) if cov == "sandwich" else _BY_NAME[cov]

@@ -63,6 +63,10 @@ class Estimable(ABC, Generic[FitType]):
         """Return further starts, which are tried only if the usual ones lead to no maximum."""
         return []
 
+    def _ordered(self, phi: Floats) -> Floats:
+        """Of the points that differ only in their labels, return the one that is reported."""
+        return phi
+
     def _check_solution(self, solution: Solution) -> None:
         """Raise `FitError` for an estimate that is no answer."""
         return
@@ -184,6 +188,8 @@ class Estimable(ABC, Generic[FitType]):
         try:
             if method == "joint":
                 solution = problem.solve(chart, starts, optimizer)
+                if fixed is None and (phi := self._ordered(solution.phi)) is not solution.phi:
+                    solution = problem.solve(chart, [phi])
             else:
                 problem, solution = (two_stage if method == "two-stage" else by_parts)(
                     problem, chart, starts

@@ -1,7 +1,8 @@
 """What the engine asks of a likelihood. All parameters here are on the working scale."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +18,14 @@ class Evaluation(NamedTuple):
     hessian: Floats
     #: The sandwich's J, if it was found in the same pass.
     variability: Floats | None = None
+
+
+def add_evaluations(parts: Sequence[Evaluation]) -> Evaluation:
+    """Add up the evaluations of a sum's parts, in their order."""
+    totals: list[Any] = [
+        None if terms[0] is None else sum(terms[1:], terms[0]) for terms in zip(*parts, strict=True)
+    ]
+    return Evaluation(*totals)
 
 
 class Objective(ABC):

@@ -11,15 +11,19 @@ from complik._common import Array, Floats
 from complik._native import core
 from complik._objectives.base import Evaluation, Objective
 from complik._parameters.jets import Jet
-from complik._parameters.transitions import free_matrix, stationary
+from complik._parameters.transitions import after_steps, free_matrix, stationary
 
 _PILOT_RUNS = 8000
 
 
-def complete_runs(y: Floats, length: int) -> Floats:
-    """Return each run of successive values that has no gap, as a column."""
-    runs = sliding_window_view(y, length).T if len(y) >= length else np.empty((length, 0))
-    return runs[:, ~np.isnan(runs).any(axis=0)] if np.isnan(y).any() else runs
+def complete_runs(y: Floats, length: int, spacing: int = 1) -> tuple[Floats, Array | slice]:
+    """Return each run of evenly spaced values that has no gap, as a column, and where it begins."""
+    span = (length - 1) * spacing + 1
+    runs = sliding_window_view(y, span).T[::spacing] if len(y) >= span else np.empty((length, 0))
+    if not np.isnan(y).any():
+        return runs, slice(runs.shape[1])
+    begins = np.flatnonzero(~np.isnan(runs).any(axis=0))
+    return runs[:, begins], begins
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,7 @@ class HiddenSum(Objective):
 
     family: str
     states: int
+    spacing: int
     #: The distinct runs and their total weights; and which each unit is, if they were merged.
     runs: Floats
     weights: Floats
@@ -90,7 +95,7 @@ class HiddenSum(Objective):
         """Return the probability of each sequence of states."""
         matrix, k = free_matrix(phi, self.states), self.states
         matrix.second = np.zeros((*matrix.second.shape[:2], k, k))
-        paths = stationary(matrix)
+        paths, matrix = stationary(matrix), after_steps(matrix, self.spacing)
         for depth in range(1, len(self.runs)):
             paths = paths.reshaped(*[k] * depth, 1) * matrix.reshaped(*[1] * (depth - 1), k, k)
         return paths

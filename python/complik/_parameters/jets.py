@@ -60,6 +60,14 @@ class Jet:
             self.second * other.value + self.value * other.second + cross + cross.swapaxes(0, 1),
         )
 
+    def __matmul__(self, other: "Jet") -> "Jet":
+        cross = self.first[:, None] @ other.first
+        return Jet(
+            self.value @ other.value,
+            self.first @ other.value + self.value @ other.first,
+            self.second @ other.value + self.value @ other.second + cross + cross.swapaxes(0, 1),
+        )
+
     __radd__, __rmul__ = __add__, __mul__
 
     def __neg__(self) -> "Jet":

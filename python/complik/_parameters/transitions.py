@@ -30,6 +30,14 @@ def free_matrix(values: Floats, states: int) -> Jet:
     )
 
 
+def after_steps(matrix: Jet, steps: int) -> Jet:
+    """Return the transitions over several steps."""
+    if steps == 1:
+        return matrix
+    half = after_steps(matrix, steps // 2)
+    return half @ half @ matrix if steps % 2 else half @ half
+
+
 def stationary(matrix: Jet) -> Jet:
     """Return the law that the matrix keeps. It is undefined unless there is only one."""
     size = len(matrix.value)

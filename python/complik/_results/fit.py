@@ -258,7 +258,11 @@ class Fit(Generic[ModelType]):
         if self.at_boundary:
             notes.append(
                 f"The estimate of {listed(self.at_boundary)} is on the edge of its range, "
-                "where a profile interval is safer than the one shown."
+                + (
+                    "so its interval is a profile."
+                    if self._space.has_sharp_bounds
+                    else "where a profile interval is safer than the one shown."
+                )
             )
         return Summary(self.model._title(), facts, self._cells(level), notes)
 

@@ -12,12 +12,18 @@ from complik._data.survival import in_days
 from complik._structure.sites import Geometry, Points, Sites
 from complik._structure.units import Clusters, group_codes
 
+_PER_DAY = {"days": 1, "hours": 24, "minutes": 1440, "seconds": 86_400}
+#: Over a unit of time that is many gaps long, a correlation would vanish.
+LEAST_GAP = 0.05
+
 
 class Visits(NamedTuple):
     """The kept rows' labels and times. Without times, each cluster's rows are 0, 1, 2 and so on."""
 
     groups: pd.Series
     times: pd.Series | None
+    #: What dates and durations are counted in.
+    unit: str = "days"
 
     @classmethod
     def arrange(
@@ -43,6 +49,19 @@ class Visits(NamedTuple):
         refuse_infinity(days, "time")
         return days
 
+    def in_fitting_unit(self, clusters: Clusters) -> "Visits":
+        """Count dates in the longest unit that is not far longer than the usual gap."""
+        if self.times is None or in_days(self.times[:1], "time")[1] is None:
+            return self
+        gaps = self.distinct_times(clusters)[1]
+        usual = np.median(gaps) if len(gaps) else 1
+        fitting = (unit for unit, count in _PER_DAY.items() if usual * count >= LEAST_GAP)
+        return self._replace(unit=next(fitting, "seconds"))
+
+    def in_unit(self, days: Floats) -> Floats:
+        """Convert days."""
+        return days * _PER_DAY[self.unit]
+
     def _refuse_repeats(self, clusters: Clusters, values: Array) -> Array:
         """Return the steps from each row to the next of its cluster, none of which may be 0."""
         unit = clusters.unit
@@ -56,8 +75,11 @@ class Visits(NamedTuple):
     def distinct_times(self, clusters: Clusters) -> tuple[Floats, Floats]:
         """Return the times, and the gaps between successive ones. Rounding spoils no whole gap."""
         times = self.numbers(clusters)
-        times = times - np.repeat(times[clusters.starts[:-1]], clusters.sizes)
-        times = np.where(np.abs(times - times.round()) < 1e-9 * times, times.round(), times)
+        rounding = self.in_unit(4 * np.spacing(np.abs(times)))
+        times = self.in_unit(times - np.repeat(times[clusters.starts[:-1]], clusters.sizes))
+        times = np.where(
+            np.abs(times - times.round()) < 1e-9 * times + rounding, times.round(), times
+        )
         return times, self._refuse_repeats(clusters, times)
 
     def occasions(self, clusters: Clusters, most: int) -> tuple[Array, pd.Index]:
@@ -88,7 +110,9 @@ class Visits(NamedTuple):
         """Say what the times are."""
         if self.times is None:
             return "the order of each group's rows"
-        return str(self.times.name or "time") + ", in days" * (self.times.dtype.kind in "mM")
+        return str(self.times.name or "time") + f", in {self.unit}" * (
+            self.times.dtype.kind in "mM"
+        )
 
 
 def later_rows(clusters: Clusters) -> Iterator[Array]:

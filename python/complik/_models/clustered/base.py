@@ -18,7 +18,7 @@ from complik._parameters.space import Parameter, ParameterSpace
 from complik._structure.pairs import Lags, PairList, PairRule, select_pairs
 from complik._structure.partners import Partners, too_many_pairs
 from complik._structure.units import group_codes
-from complik._structure.visits import Visits
+from complik._structure.visits import LEAST_GAP, Visits
 
 
 class Clustered(Regression[FitType]):
@@ -62,14 +62,15 @@ class Clustered(Regression[FitType]):
 
     def _geometric(self, signed: bool) -> tuple[Link, Parameter, float]:
         """Return the link of a correlation rho^|t - s|, that parameter, and a start."""
+        self._visits = self._visits.in_fitting_unit(self._clusters)
         times, gaps = self._visits.distinct_times(self._clusters)
         link = Link([Term(0, NONE, Feature.LAG)], times[:, None], curve="geometric", shape=0)
         # A negative rho needs whole lags, and the slope at 0 is infinite for a lag below 1.
         steps = bool(len(gaps) and gaps.min() == 1 and (gaps == gaps.round()).all())
         domain = Domain(-1.0 if signed and steps else 0.0, 1.0, steps and not signed, not signed)
-        if not 0.05 <= (typical := float(np.median(gaps)) if len(gaps) else 1.0) <= 1e6:
+        if not LEAST_GAP <= (typical := float(np.median(gaps)) if len(gaps) else 1.0) <= 1e6:
             raise InputError(
-                "The correlation is over one unit of time, which for dates is a day, but rows are "
+                "The correlation is over one unit of time, but rows are "
                 f"about {typical:.3g} apart. Rescale the times, so that this gap is near 1."
             )
         return link, Parameter("rho", domain), 0.5 ** (1 / typical)

@@ -3,12 +3,21 @@
 import numbers
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from complik._common import Array, FitError, Floats, InputError, check_choice, progress
+from complik._common import (
+    Array,
+    FitError,
+    Floats,
+    InputError,
+    check_choice,
+    check_positive,
+    progress,
+)
 from complik._data.columns import as_column, describe_position, refuse_infinity
 from complik._data.variants import read_vcf
 from complik._inference.dependence import Spatial
@@ -16,17 +25,19 @@ from complik._inference.problem import Problem
 from complik._inference.solver import maximize
 from complik._models.base import Simulable
 from complik._models.genetics.two_locus import MOST_HAPLOTYPES, log_curves
+from complik._native import core
 from complik._objectives.linkage_sum import LinkageSum
 from complik._parameters.chart import Chart
 from complik._parameters.domains import NOT_NEGATIVE
 from complik._parameters.space import NO_COEFFICIENTS, Parameter, ParameterSpace
 from complik._results.fit import Fit
 from complik._results.plots import axes_or_new
+from complik._simulation.draws import key_from
 from complik._structure.pairs import Lags, PairRule, select_pairs
 from complik._structure.sites import Points, Sites
 
-#: Beyond this many sites a draw is slow, so there are fewer, and a t reference allows for that.
-_LONG_REGION, _FEW_DRAWS = 2000, 30
+#: Long regions get fewer draws, about this many sites in all, and a t reference allows for that.
+_SITES_DRAWN = 3_000_000
 
 
 class RecombinationFit(Fit["Recombination"]):
@@ -52,11 +63,10 @@ class RecombinationFit(Fit["Recombination"]):
         """
         model, places, whole = self.model, self.model._places, self.model._sum
         window = float(np.ptp(places)) * min(100 / len(places), 0.5) if window is None else window
-        step = window / 2 if step is None else step
-        if not (window > 0 and step > 1e-6 * np.ptp(places)):
-            raise InputError(
-                "window and step must be positive, and give at most a million windows."
-            )
+        window = check_positive("window", window)
+        step = window / 2 if step is None else check_positive("step", step)
+        if step <= 1e-6 * np.ptp(places):
+            raise InputError(f"A step of {step:g} gives more than a million windows.")
         begins, rows = np.arange(places[0], max(places[-1] - window, places[0]) + step, step), []
         firsts, chart = places[whole.site], Chart.whole(self._space)
         for start in progress(begins, "Windows", len(begins)):
@@ -210,24 +220,22 @@ class Recombination(Simulable[RecombinationFit]):
         self._pairs = listed.take(self._places[listed.first] < self._places[listed.second])
         if self._pairs.count == 0:
             raise InputError(f"pairs={rule!r} selects no pair of sites at different positions.")
-        self._apart = self._places[self._pairs.second] - self._places[self._pairs.first]
-        self._unit = float(self._apart.mean()) / 5
+        apart = self._places[self._pairs.second] - self._places[self._pairs.first]
+        self._unit = float(apart.mean()) / 5
+        self._apart, self._has_gaps = apart / self._unit, bool(np.isnan(self._given).any())
         self._sum, self._start = self._objective_for(self._given[:, self._used]), np.ones(1)
         dependence = Spatial(self._places[:, None])
         # Linkage fades as 1 / distance, too slowly for windows of any size.
-        dependence.draws = 200
-        if self.nobs > _LONG_REGION:
-            dependence.draws = dependence.df = _FEW_DRAWS
+        dependence.draws = dependence.df = min(max(_SITES_DRAWN // self.nobs, 30), 200)
+        dependence.has_noisy_curvature = True
         space = ParameterSpace(NO_COEFFICIENTS, [Parameter("rho", NOT_NEGATIVE, 1 / self._unit)])
         self._problem = Problem(self._sum, space, dependence, self._starts, self._simulated)
 
     def _kinds(self, calls: Floats) -> Array:
         """Number each pair by its counts of haplotypes and double heterozygotes, 7 bits each."""
-        padded = np.pad(calls.T, ((0, 0), (0, -len(calls) % 64)), constant_values=np.nan)
-        bits = [
-            np.ascontiguousarray(np.packbits(padded == v, axis=1)).view(np.uint64).T
-            for v in range(self._ploidy + 1)
-        ]
+        marks = calls.T[:, None] == np.arange(self._ploidy + 1, dtype=np.uint8)[:, None]
+        bits = np.zeros((*marks.shape[:2], 16), np.uint8)
+        bits[..., : (len(calls) + 7) // 8] = np.packbits(marks, axis=2)
         if self._ploidy == 1:
             adds = 128 ** np.arange(4).reshape(2, 2)
         else:
@@ -235,56 +243,30 @@ class Recombination(Simulable[RecombinationFit]):
             alleles = np.array([[0, 0], [0, 1], [1, 1]])
             adds = (128 ** (2 * alleles[:, None] + alleles)).sum(axis=2)
             adds[1, 1] = 128**4
-        keys = np.zeros(self._pairs.count, np.int64)
-        for word in range(len(bits[0])):
-            firsts, seconds = ([x[word][end] for x in bits] for end in self._pairs[:2])
-            for (a, b), add in np.ndenumerate(adds):
-                keys += np.bitwise_count(firsts[a] & seconds[b]) * np.int64(add)
-        return keys
+        return core.tally_site_pairs(bits.view(np.uint64), adds, *self._pairs[:2])
 
     def _objective_for(self, y: Floats) -> LinkageSum:
-        which, keys = pd.factorize(self._kinds(y), sort=True)
+        which, keys = pd.factorize(self._kinds(y), size_hint=50_000)
         kinds = keys >> 7 * np.arange(5)[:, None] & 127
         # Missing calls can hide a site's minor allele from a pair.
         sides = np.array(
             [kinds[a] + kinds[b] + kinds[4] for a, b in ((0, 1), (2, 3), (0, 2), (1, 3))]
         )
         valid = sides.min(axis=0) > 0
-        series, needs_break = log_curves(kinds[:, valid], len(y) * self._ploidy, self._theta)
-        weights = (
-            np.broadcast_to(1.0, len(which)) if self._pairs.weights is None else self._pairs.weights
-        )
-        pairs = (np.cumsum(valid) - 1)[which], self._apart / self._unit, self._pairs.first, weights
-        whole = LinkageSum(series, needs_break, self._theta, *pairs, self.nobs)
-        return whole if valid.all() else whole.among(valid[which])
+        series = log_curves(kinds[:, valid], len(y) * self._ploidy, self._theta)
+        first, _, weights = self._pairs
+        whole = LinkageSum(series, self._theta, which, self._apart, first, weights, self.nobs)
+        if valid.all():
+            return whole
+        return replace(whole, kind=(np.cumsum(valid) - 1)[which]).among(valid[which])
 
-    def _draw_response(self, phi: Floats, rng: np.random.Generator) -> Floats:
+    def _draw_response(self, phi: Floats, rng: np.random.Generator) -> Array:
         """Put one mutation on the genealogy at each site in use."""
-        import msprime
-
-        places, size = (
-            (self._places - self._places[0]) / self._unit,
-            len(self._given) * self._ploidy,
-        )
-        ancestry = msprime.sim_ancestry(
-            size,
-            ploidy=1,
-            population_size=1,
-            recombination_rate=phi[0] / 2,
-            sequence_length=places[-1] * (1 + 1e-9),
-            discrete_genome=False,
-            random_seed=int(rng.integers(1, 2**31)),
-        )
-        tree, times, drawn = ancestry.first(), ancestry.nodes_time, np.zeros((size, self.nobs))
-        for site, (place, u) in enumerate(zip(places.tolist(), rng.random(self.nobs), strict=True)):
-            if site == 0 or place >= tree.interval.right:
-                tree.seek(place)
-                nodes = tree.preorder()[1:]
-                ends = np.cumsum(times[tree.parent_array[nodes]] - times[nodes])
-            drawn[list(tree.samples(nodes[np.searchsorted(ends, u * ends[-1])])), site] = 1
-        return (
-            drawn.reshape(-1, self._ploidy, self.nobs).sum(axis=1) + 0 * self._given[:, self._used]
-        )
+        gaps = np.diff(self._places, prepend=self._places[0]) * phi[0] / self._unit
+        drawn = core.draw_haplotypes(len(self._given) * self._ploidy, gaps, key_from(rng))
+        if self._ploidy == 2:
+            drawn = drawn[:, ::2] + drawn[:, 1::2]
+        return drawn.T + 0 * self._given[:, self._used] if self._has_gaps else drawn.T
 
     def _present(self, y: Floats) -> Array:
         calls = self._given.copy()

@@ -8,15 +8,18 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebvander
+from numpy.polynomial.chebyshev import chebpts1, chebvander
+from numpy.polynomial.polynomial import polyvander
 from platformdirs import user_cache_path
 from scipy import special
 
 from complik._common import Array, Floats
 from complik._native import core
-from complik._objectives.linkage_sum import DEGREE, NODES, RATES, break_terms
 
 MOST_HAPLOTYPES = 100
+#: Values of the series' argument, and the rates at which it takes them.
+NODES = chebpts1(20)
+RATES = 1 / (1 / np.expm1((NODES + 1) / 2 * np.log1p(core.LINKAGE_KNEE)) - 1 / core.LINKAGE_KNEE)
 #: Small samples are quick to simulate, and have fewer branches to average over.
 _BRANCH_PAIRS, _FEWEST_REPLICATES = 5 * 10**6, 40_000
 
@@ -53,7 +56,7 @@ def _simulate(size: int, theta: float) -> Floats:
     shares = total / np.sum(total, axis=0)
     # A log-linear fit along the rates pools the replicates, and makes the likelihood smooth.
     needs_break = (counts.min(axis=0) > 0)[:, None]
-    basis, offset = chebvander(NODES, 6), needs_break * break_terms(RATES, theta)[0]
+    basis, offset = chebvander(NODES, 6), needs_break * core.break_terms(RATES, theta)
     size_of = np.maximum(shares.mean(axis=1, keepdims=True), 1e-14)
     terms, ridge = np.zeros((len(shares), 7)), np.diag([0, 1e-4, *[2e-3] * 5])
     for _ in range(25):
@@ -101,8 +104,8 @@ def _ordered(size: int, whole: int, theta: float) -> tuple[Array, Floats]:
     return _place(counts, whole), table / (np.exp(_log_orders(counts)) @ table)
 
 
-def log_curves(kinds: Array, whole: int, theta: float) -> tuple[Floats, Array]:
-    """Return each kind of pair's log probability as a Chebyshev series, and if it needs a break.
+def log_curves(kinds: Array, whole: int, theta: float) -> Floats:
+    """Return a row for each kind of pair: its log probability's series, and if it needs a break.
 
     A kind is the counts of 00, 01, 10 and 11, and of individuals of unknown phase. The series of
     one that needs a break leaves out `break_terms`.
@@ -122,5 +125,6 @@ def log_curves(kinds: Array, whole: int, theta: float) -> tuple[Floats, Array]:
             needs_break[at] &= counts.min(axis=0) > 0
     alike = sum((own == kinds[:4]).all(axis=0) for own in _relabellings(kinds[:4]))
     logs = np.log(chances) + (_log_orders(kinds) + np.log(4 / alike))[:, None]
-    logs -= needs_break[:, None] * break_terms(RATES, theta)[0]
-    return np.linalg.lstsq(chebvander(NODES, DEGREE), logs.T)[0], needs_break
+    logs -= needs_break[:, None] * core.break_terms(RATES, theta)
+    to_series = np.linalg.pinv(polyvander(NODES, core.LINKAGE_TERMS - 1))[::-1]
+    return np.column_stack([np.einsum("kn,tn->kt", logs, to_series), needs_break]).copy()

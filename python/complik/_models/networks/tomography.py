@@ -272,6 +272,14 @@ class NetworkTomography(MatrixModel[NetworkFit]):
         )
 
     def _check_estimable(self, fixed: Constraints) -> None:
+        if self._is_traffic and len(
+            idle := np.flatnonzero(np.nanvar(self._table(self._y), 0) == 0)
+        ):
+            name = idle[0] if self._labels is None else self._labels[1][idle[0]]
+            raise FitError(
+                f"The count on link {listed([name])} never varies, so the likelihood has no "
+                "maximum. Leave out that link, and the flows that cross it."
+            )
         width = 1 if self._is_traffic else self._most
         free = [j for j in range(len(self._columns)) if j * width not in fixed.pinned()]
         gram = (self._products.T @ self._products).toarray()[np.ix_(free, free)]

@@ -1,14 +1,15 @@
 """A Markov chain that is seen through noise."""
 
-from collections.abc import Callable
-from functools import cached_property, reduce
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial, reduce
+from itertools import takewhile
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from complik._common import Array, FitError, Floats, InputError, check_choice, check_count
+from complik._common import Array, FitError, Floats, InputError, check_choice, check_count, listed
 from complik._data.datasets import Arrays, open_dataset
 from complik._data.responses import check_counts
 from complik._data.sequences import in_order, read_labels
@@ -19,6 +20,7 @@ from complik._models.base import Simulable
 from complik._models.series.markov_chain import ChainFit
 from complik._native import core
 from complik._objectives.chain_sum import HiddenSum, complete_runs
+from complik._objectives.total import Total
 from complik._parameters.domains import NOT_NEGATIVE, POSITIVE, PROBABILITY
 from complik._parameters.jets import Jet
 from complik._parameters.space import NO_COEFFICIENTS, Parameter, ParameterSpace, Shares
@@ -40,6 +42,29 @@ _EMISSIONS: dict[str, Callable[[Floats, np.random.Generator], Array]] = {
     ),
 }
 _MOST_STATES, _MOST_LEVELS, _STARTS = 6, 30, 8
+
+
+def _lasting_spacings(y: Floats) -> list[int]:
+    """Return 1, and the longer spacings at which values keep much of their dependence.
+
+    Successive values of a persistent chain seldom straddle a change, and say little of its rate.
+    """
+    y = y[:100_000]
+    edges = np.unique(np.quantile(np.append(y[~np.isnan(y)][::7], 0), [0.1, 0.35, 0.65, 0.9]))
+    size = len(edges) + 1
+    classes = np.where(np.isnan(y), size, np.searchsorted(edges, y, "left"))
+
+    def dependence(lag: int) -> float:
+        """Return Pearson's mean square contingency, less what chance could give."""
+        cells = np.bincount(classes[lag:] * (size + 1) + classes[:-lag], minlength=(size + 1) ** 2)
+        table = cells.reshape(size + 1, -1)[:-1, :-1]
+        total = max(table.sum(), 1)
+        expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / total + 1e-9
+        return float((((table - expected) ** 2 / expected).sum() - (size - 1) ** 2) / total)
+
+    least = max(dependence(1) / 3, size**2 / len(y))
+    lags = (lag for lag in (8, 32, 128, 512, 2048) if 20 * lag < len(y))
+    return [1, *takewhile(lambda lag: dependence(lag // 2) > least, lags)]
 
 
 class HiddenFit(ChainFit):
@@ -93,6 +118,7 @@ class HiddenMarkov(Simulable[HiddenFit]):
         family: str = "gaussian",
         *,
         likelihood: str | None = None,
+        spacings: Sequence[int] | None = None,
         missing: str = "drop",
     ) -> Self:
         """Build the model from evenly spaced values.
@@ -109,6 +135,9 @@ class HiddenMarkov(Simulable[HiddenFit]):
         likelihood : {"pairwise", "triplewise"}, optional
             Of each two or three successive values. Pairs do not identify categorical emissions, so
             there the default is triples.
+        spacings : list of int, optional
+            The steps between a run's values. The default is 1, and also 8, 32 and so on if the
+            series' dependence lasts that long.
         missing : {"drop", "raise"}
             Whether a missing value is dropped, or is an error.
 
@@ -125,10 +154,10 @@ class HiddenMarkov(Simulable[HiddenFit]):
         self._length = (
             3 if likelihood == "triplewise" or (likelihood, family) == (None, "categorical") else 2
         )
-        self._set_up(in_order(y), missing)
+        self._set_up(in_order(y), spacings, missing)
         return self
 
-    def _set_up(self, y: Any, missing: str) -> None:
+    def _set_up(self, y: Any, spacings: Any, missing: str) -> None:
         self._index = y.index if isinstance(y, pd.Series) else None
         own: list[Parameter | Shares]
         if self._family == "categorical":
@@ -161,10 +190,15 @@ class HiddenMarkov(Simulable[HiddenFit]):
                     )
                 ]
         self.n_dropped = int(np.isnan(self._y).sum())
+        if spacings is None:
+            spacings = _lasting_spacings(self._y)
+        self._spacings = sorted({check_count("A spacing", x) for x in np.ravel(spacings).tolist()})
+        if not any(x % 2 for x in self._spacings):
+            raise InputError("spacings needs an odd number, such as 1, to identify the chain.")
         self.nobs, objective = len(self._y) - self.n_dropped, self._objective_for(self._y)
         space = ParameterSpace(NO_COEFFICIENTS, [*transition_parameters(list(self._states)), *own])
         space.has_sharp_bounds = True
-        dependence = Serial(np.arange(objective.weights.sum()))
+        dependence = Serial(np.arange(len(self._y)) * 1.0)
         self._problem = Problem(objective, space, dependence, self._starts, self._simulated)
 
     def _working_y(self, y: Floats) -> Floats:
@@ -176,19 +210,27 @@ class HiddenMarkov(Simulable[HiddenFit]):
     def _own(self, phi: Floats) -> Floats:
         return phi[len(self._states) * (len(self._states) - 1) :].reshape(len(self._states), -1)
 
-    def _objective_for(self, y: Floats) -> HiddenSum:
-        runs, states = complete_runs(self._working_y(y), self._length), len(self._states)
-        if runs.size == 0:
-            raise InputError(f"y has no run of {self._length} successive values.")
+    def _objective_for(self, y: Floats) -> Total:
+        parts, places, z = [], [], self._working_y(y)
+        for spacing in self._spacings:
+            runs, begins = complete_runs(z, self._length, spacing)
+            if runs.size == 0:
+                raise InputError(f"y has no run of {self._length} values that are {spacing} apart.")
+            parts.append(self._sum_over(runs, spacing))
+            places.append(begins)
+        return Total(parts, places, len(y))
+
+    def _sum_over(self, runs: Floats, spacing: int) -> HiddenSum:
+        summed = partial(HiddenSum, self._family, len(self._states), spacing)
         if self._family == "gaussian":
             constant = -runs.size * np.log(self._scale * np.sqrt(2 * np.pi))
-            return HiddenSum(self._family, states, runs, np.ones(runs.shape[1]), constant=constant)
+            return summed(runs, np.ones(runs.shape[1]), constant=constant)
         which = reduce(joint_codes, runs.astype(int))
         first = np.empty(which.max() + 1, int)
         first[which] = np.arange(len(which))
         runs, counts = runs[:, first], 1.0 * np.bincount(which)
         constant = -(special.gammaln(runs + 1) @ counts).sum() * (self._family == "poisson")
-        return HiddenSum(self._family, states, runs, counts, which, constant=constant)
+        return summed(runs, counts, which, constant=constant)
 
     def _starts(self) -> list[Floats]:
         return [self._best_start]
@@ -223,26 +265,28 @@ class HiddenMarkov(Simulable[HiddenFit]):
                     np.array([0, 0.4 * 3**j] if trial == 1 else [0.9 * x.mean(), x.var() + 0.15])
                     for j, x in enumerate(parts)
                 ]
-            leaving = 0.6 if trial % 4 == 3 else 0.2
+            leaving = 0.6 if trial % 4 == 3 else 0.2 / self._spacings[-1] ** (trial % 4 / 2)
             starts.append(np.concatenate([np.full(k * (k - 1), leaving / (k - 1)), *own]))
         phi = best_start(self._problem.objective, self._problem.space, starts)
-        rows = self._own(phi)
-        if np.isnan(stationary(self._matrix(phi)).value).any():
-            phi[: k * (k - 1)] = 0.01
+        # With other means, such as a user's, a transition of 0 could take ages to leave that bound.
+        phi[: k * (k - 1)] = 0.9999 * phi[: k * (k - 1)] + 1e-4 / k
+        return self._ordered(phi)
+
+    def _ordered(self, phi: Floats) -> Floats:
+        """Return the same model, with its states numbered by their means."""
+        rows, leaving = self._own(phi), ~np.eye(len(self._states), dtype=bool)
+        levels = np.arange(1, rows.shape[1] + 1)
         order = np.argsort(
-            rows @ np.arange(1, rows.shape[1] + 1) if self._family == "categorical" else rows[:, 0]
+            rows @ levels if self._family == "categorical" else rows[:, 0], kind="stable"
         )
-        return np.append(
-            self._matrix(phi).value[np.ix_(order, order)][~np.eye(k, dtype=bool)], rows[order]
-        )
+        if (order == self._states).all():
+            return phi
+        return np.append(self._matrix(phi).value[np.ix_(order, order)][leaving], rows[order])
 
     def _advice(self, error: FitError) -> str:
         if self._family == "categorical" and self._length == 2:
             return " Pairs do not identify categorical emissions: use likelihood='triplewise'."
-        return (
-            " The data may support fewer states. Or the states last so long that short runs show "
-            "no change: then fit every tenth value."
-        )
+        return " The data may support fewer states."
 
     def _draw_response(self, phi: Floats, rng: np.random.Generator) -> Floats:
         matrix = self._matrix(phi)
@@ -262,7 +306,14 @@ class HiddenMarkov(Simulable[HiddenFit]):
         return f"HiddenMarkov by {'pairwise' if self._length == 2 else 'triplewise'} likelihood"
 
     def _facts(self) -> list[tuple[str, str]]:
-        return [("States", f"{len(self._states)}, with {self._family} emissions")]
+        return [
+            ("States", f"{len(self._states)}, with {self._family} emissions"),
+            ("Spacings", listed(self._spacings)),
+        ]
 
     def _terms(self) -> dict[str, Any]:
-        return {"components": (self._length, self._family), "rows": np.nan_to_num(self._y)}
+        return {
+            "components": (self._length, self._family),
+            "rows": np.nan_to_num(self._y),
+            "pairs": self._spacings,
+        }

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse.csgraph import connected_components
 
 from complik._common import Array, FitError, Floats, InputError, check_choice, listed
 from complik._data.sequences import Labels, read_labels
@@ -165,13 +166,28 @@ class MarkovChain(Simulable[ChainFit]):
         return Jet(self._call(phi), np.moveaxis(first, 2, 0), np.moveaxis(second, (2, 3), (0, 1)))
 
     def _objective_for(self, y: Floats) -> TransitionSum:
-        runs: Array = complete_runs(y, 2 + (self._likelihood == "triplewise")).astype(int)
+        runs: Array = complete_runs(y, 2 + (self._likelihood == "triplewise"))[0].astype(int)
         return TransitionSum(self._matrix, runs, len(self._states), self._likelihood == "full")
 
     def _check_estimable(self, fixed: Constraints) -> None:
-        never = self._states[self._objective_for(self._sequence.codes).counts[0].sum(axis=1) == 0]
-        if len(never) and self._function is None and not fixed.pinned():
+        if self._function is not None or fixed.pinned():
+            return
+        moves = self._objective_for(self._sequence.codes).counts[0]
+        if len(never := self._states[moves.sum(axis=1) == 0]):
             raise FitError(f"No state is seen to follow {listed(never)}, so its row is unknown.")
+        if self._likelihood != "full" and connected_components(moves)[0] > 1:
+            raise FitError(
+                "The states form groups that never lead to each other, so there is no one "
+                "stationary law. Use likelihood='full'."
+            )
+
+    def _advice(self, error: FitError) -> str:
+        if self._function is None or not error.params:
+            return ""
+        matrix = self._call(np.array(list(error.params.values())))
+        a, b = self._states[list(np.unravel_index(matrix.argmin(), matrix.shape))]
+        advice = f" The probability of {b} after {a} reaches 0: hold it there with fixed=."
+        return advice * bool(matrix.min() < 1e-5)
 
     def _draw_response(self, phi: Floats, rng: np.random.Generator) -> Floats:
         matrix, codes = self._matrix(phi), self._sequence.codes

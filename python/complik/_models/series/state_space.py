@@ -69,7 +69,7 @@ class StateFit(ClusterFit):
             model._latent(self._estimate.solution.phi),
         )
         nodes, at = np.unique(np.append(own, times[known]), return_inverse=True)
-        if rho < 0 and (np.abs(np.diff(nodes) - np.diff(nodes).round()) > 1e-6).any():
+        if rho < 0 and (np.abs(np.diff(nodes) - np.diff(nodes).round()) > 1e-5).any():
             raise InputError("With a negative phi, times must be whole steps apart.")
         evidence = (1.0 * np.bincount(at[: len(own)], x, len(nodes)) for x in self._evidence)
         steps = np.append(0, np.cumsum(np.diff(nodes).round())) if rho < 0 else nodes
@@ -122,7 +122,8 @@ class StateFit(ClusterFit):
                     raise InputError("Give the new rows' times as time=.")
                 table = Table(new_data) if is_table(new_data) else None
                 index = pd.RangeIndex(len(mean)) if table is None else table.index
-                times = in_days(read_vector(time, "time", table, index), "time")[0]
+                days = in_days(read_vector(time, "time", table, index), "time")[0]
+                times = model._visits.in_unit(days)
             state, variance = self._states(times)
             mean = mean + state
         return rows.wrap(
@@ -138,7 +139,8 @@ class StateFit(ClusterFit):
 
     def _plot_smoothed(self, ax: Any, **style: Any) -> Any:
         model, ax = self.model, axes_or_new(ax)
-        times, order = model._times, np.argsort(model._times)
+        given, order = model._given_times, np.argsort(model._times)
+        times = given.to_numpy() if given.dtype.kind == "M" else model._times
         shares = model._y / (1 if model._trials is None else model._trials)
         ax.plot(times[model._clusters.rows], shares, ".", color="0.6", label="observed")
         ax.plot(times[order], np.asarray(self.predict())[order], **{"label": "smoothed", **style})
@@ -195,7 +197,6 @@ class StateSpace(LatentRegression[StateFit], Clustered[StateFit]):
             places = in_order(pd.Series(np.arange(size), self._data.index))
             time = places.to_numpy().argsort()
         given = self._data.vector(time, "time")
-        self._times = in_days(given, "time")[0]
         self._group(
             np.zeros(size, int),
             None,
@@ -206,6 +207,8 @@ class StateSpace(LatentRegression[StateFit], Clustered[StateFit]):
         )
         coefficients, plain = self._read_responses()
         lagged, rho, start = self._geometric(signed=True)
+        self._given_times = given
+        self._times = self._visits.in_unit(in_days(given, "time")[0])
         self._link = replace(lagged, parts=[*lagged.parts, Term(1, 2), Term(2, 2)], amplitude=1)
         most = self._most_variance(50)
         noise = Domain(0.0, most, upper_closed=most < np.inf)
