@@ -57,9 +57,7 @@ def interval(
 ) -> tuple[float, float]:
     """Return the Wald or profile interval. ``"auto"`` is Wald's, widened where that needs it."""
     # Errors that hold an estimate on its bound say nothing of it.
-    is_held = (
-        estimate.errors[i] == 0 and i in estimate.solution.sides and estimate.solution.is_maximum
-    )
+    is_held = i in estimate.solution.sides and estimate.problem.space.repeats_on_bounds
     if is_held or (method == "profile" and estimate.errors[i] > 0):
         return Profile(estimate, i).interval(level)
     limits = wald_interval(estimate, i, level, plain)
@@ -81,9 +79,8 @@ class Profile:
         row, solution = estimate.problem.space.basis[i], estimate.solution
         self._centre, self._error = float(solution.theta[i]), float(estimate.errors[i])
         self._is_held = self._error == 0
-        if self._is_held:  # The other parameters' average inflation stands in for its own.
-            free = solution.free.shape[1]
-            self._inflation = max(estimate.effective_parameters / max(free, 1), 1)
+        if self._is_held:
+            self._inflation = estimate.problem.space.repeats_on_bounds
             self._error, self._trace = 1e-3 * float(np.abs(row).max()), 0 * row
             return
         unadjusted = float(row @ solution.bread @ row)

@@ -40,13 +40,15 @@ class Solution:
     def free(self) -> Floats:
         """The directions in which the estimate can vary.
 
-        A parameter on a bound is one of them, unless the objective is not concave in it or the
-        space's bounds are sharp.
+        A parameter on a bound is one of them, unless the objective is not concave in it or rare
+        events alone tell of it.
         """
         basis = self.chart.basis
         if not (self.sides and self.is_maximum):
             return basis
-        if self.chart.space.has_sharp_bounds or not is_definite(basis.T @ self.sensitivity @ basis):
+        if self.chart.space.repeats_on_bounds or not is_definite(
+            basis.T @ self.sensitivity @ basis
+        ):
             return basis[:, ~basis[list(self.sides)].any(axis=0)]
         return basis
 

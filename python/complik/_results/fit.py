@@ -260,7 +260,7 @@ class Fit(Generic[ModelType]):
                 f"The estimate of {listed(self.at_boundary)} is on the edge of its range, "
                 + (
                     "so its interval is a profile."
-                    if self._space.has_sharp_bounds
+                    if self._space.repeats_on_bounds
                     else "where a profile interval is safer than the one shown."
                 )
             )

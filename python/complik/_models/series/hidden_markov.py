@@ -197,7 +197,7 @@ class HiddenMarkov(Simulable[HiddenFit]):
             raise InputError("spacings needs an odd number, such as 1, to identify the chain.")
         self.nobs, objective = len(self._y) - self.n_dropped, self._objective_for(self._y)
         space = ParameterSpace(NO_COEFFICIENTS, [*transition_parameters(list(self._states)), *own])
-        space.has_sharp_bounds = True
+        space.repeats_on_bounds = self._length * len(self._spacings)
         dependence = Serial(np.arange(len(self._y)) * 1.0)
         self._problem = Problem(objective, space, dependence, self._starts, self._simulated)
 
