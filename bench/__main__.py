@@ -8,7 +8,7 @@ from importlib import import_module
 for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(variable, None)
 
-AREAS = ["lattice", "pairs", "cox", "fields", "clustered", "estimating", "sequences"]
+AREAS = ["lattice", "pairs", "cox", "fields", "clustered", "estimating", "sequences", "partitioned"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("areas", nargs="*", metavar="AREA", help=f"any of {AREAS}; the default is all")

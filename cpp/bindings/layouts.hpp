@@ -9,6 +9,8 @@ namespace complik {
 /// Reads a `complik._structure.layouts.Grid`.
 inline Grid to_grid(py::handle source) {
   Grid grid{to_triple(source.attr("shape"), 1), source.attr("torus").cast<bool>(), {}};
+  grid.before = to_triple(source.attr("before"), 0),
+  grid.after = to_triple(source.attr("after"), 0);
   Index count = 0;
   for (const py::handle direction : source.attr("steps")) {
     auto& steps = grid.steps.emplace_back();

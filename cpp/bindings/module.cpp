@@ -36,7 +36,8 @@ PYBIND11_MODULE(COMPLIK_MODULE, module) {
   using namespace complik;
   poll_user = poll_signals;
   module.def("set_num_threads", [](int count) { thread_count = count; });
-  module.def("get_num_threads", [] { return thread_count.load(); });
+  module.def("get_num_threads", &usable_threads);
+  module.def("work_alone", [](bool alone) { return std::exchange(works_alone, alone); });
   bind_survey(module);
   bind_site_sums(module);
   bind_neighborhoods(module);

@@ -14,6 +14,10 @@
 namespace complik {
 
 inline std::atomic<int> thread_count{1};
+/// Set on a thread that is itself one of a pool's workers.
+inline thread_local bool works_alone = false;
+
+inline int usable_threads() { return works_alone ? 1 : thread_count.load(); }
 
 /// Throws if the user has interrupted. Set by the bindings; only the calling thread may use it.
 inline void (*poll_user)() = [] {};
@@ -74,7 +78,7 @@ void for_each_item(const Chunks& chunks, const Body& body) {
   };
   std::vector<std::thread> helpers;
   try {
-    for (Index i = 1; i < std::min<Index>(thread_count, chunks.size()); ++i) {
+    for (Index i = 1; i < std::min<Index>(usable_threads(), chunks.size()); ++i) {
       helpers.emplace_back(work, false);
     }
   } catch (const std::system_error&) {

@@ -10,6 +10,8 @@ struct Grid {
   bool torus;
   /// For each dependence parameter, the steps to the neighbours. With a step comes its opposite.
   std::vector<std::vector<Triple>> steps;
+  /// The cells at either end of each axis that are only neighbours: a larger grid's halo.
+  Triple before{}, after{};
 
   Index directions() const { return std::ssize(steps); }
 
@@ -142,19 +144,21 @@ Total Grid::sum_tiles(int rim, Index stride, const Total& zero, const Body& body
   // Tiles fit the second-level cache. They are long, to be read fast, but not so thin as to be
   // mostly rim.
   constexpr Index kTileCells = 3072;
-  const auto cuts = [&](int axis, Index room) { return ceil_div(shape[axis], room); };
+  Triple own;
+  for (int axis = 0; axis < 3; ++axis) own[axis] = shape[axis] - before[axis] - after[axis];
+  const auto cuts = [&](int axis, Index room) { return ceil_div(own[axis], room); };
   Triple counts;
   counts[0] = cuts(0, 8);
-  const Index plane_cells = kTileCells / ceil_div(shape[0], counts[0]);
-  counts[2] = cuts(2, plane_cells / std::min<Index>(shape[1], shape[0] > 1 ? 8 : 16));
-  counts[1] = cuts(1, plane_cells / ceil_div(shape[2], counts[2]));
+  const Index plane_cells = kTileCells / ceil_div(own[0], counts[0]);
+  counts[2] = cuts(2, plane_cells / std::min<Index>(own[1], shape[0] > 1 ? 8 : 16));
+  counts[1] = cuts(1, plane_cells / ceil_div(own[2], counts[2]));
   const Chunks chunks{ceil_div(volume(counts), stride), 4, most_chunks};
   return sum_items(chunks, zero, [&, fields = Fields()](Index item, Total& total) mutable {
     const Triple which = position_of(item * stride, counts);
     Triple origin, extent;
     for (int axis = 0; axis < 3; ++axis) {
-      const Span part = nth_part(which[axis], counts[axis], shape[axis]);
-      origin[axis] = part.begin;
+      const Span part = nth_part(which[axis], counts[axis], own[axis]);
+      origin[axis] = before[axis] + part.begin;
       extent[axis] = part.size();
     }
     body(GridTile(*this, origin, extent, rim), fields, total);

@@ -9,6 +9,7 @@ import pandas as pd
 
 from complik._common import Array, Floats, InputError
 from complik._native import core
+from complik._parts import TooFewRows, across
 
 _NATIVE_TYPES = frozenset(map(np.dtype, ["f8", "f4", "i8", "i4", "i2", "i1", "u2", "u1"]))
 #: Squares of values outside these magnitudes would leave the range of a double.
@@ -134,15 +135,34 @@ def survey(
     columns: Sequence[Column], names: Sequence[str], shape: tuple[int, ...], labels: Any = None
 ) -> Survey:
     """Summarise columns in one pass, and refuse values that no model can use."""
-    lowest, highest, nonbinary, complete, mean, scatter = core.survey(columns, shape)
-    for j, (low, high) in enumerate(zip(lowest.tolist(), highest.tolist(), strict=True)):
-        size = max(abs(low), abs(high))
-        if size == math.inf:
-            refuse_infinity(columns[j].dense(), names[j], labels)
+    own = 0
+
+    def scan() -> Survey:
+        nonlocal own
+        lowest, highest, nonbinary, complete, mean, scatter = core.survey(columns, shape)
+        for j, (low, high) in enumerate(zip(lowest.tolist(), highest.tolist(), strict=True)):
+            if low == -math.inf or high == math.inf:
+                refuse_infinity(columns[j].dense(), names[j], labels)
+        own = int(complete)
+        return Survey(lowest, highest, nonbinary, own, mean, scatter / max(own, 1))
+
+    # A part needs to know how many of its own rows are complete. A raster's tile can do without.
+    found = across(("survey", *names), scan() if len(shape) == 1 else scan, _pooled)
+    for name, low, high in zip(names, found.lowest.tolist(), found.highest.tolist(), strict=True):
         if low > high:
-            raise InputError(f"{names[j]!r} has no value that is not missing.")
-        if size > _LARGEST or 0 < size < _SMALLEST:
-            raise InputError(f"{names[j]!r} reaches {size:g}. Rescale it, or mask that value.")
-    if complete == 0:
-        raise InputError("Every row has a missing value in a column that the model uses.")
-    return Survey(lowest, highest, nonbinary, int(complete), mean, scatter / complete)
+            raise TooFewRows(f"{name!r} has no value that is not missing.")
+        if (size := max(abs(low), abs(high))) > _LARGEST or 0 < size < _SMALLEST:
+            raise InputError(f"{name!r} reaches {size:g}. Rescale it, or mask that value.")
+    if found.complete == 0:
+        raise TooFewRows("Every row has a missing value in a column that the model uses.")
+    return found._replace(complete=own)
+
+
+def _pooled(parts: list[Survey]) -> Survey:
+    lowest, highest, nonbinary, counts, means, covariances = map(np.array, zip(*parts, strict=True))
+    used = counts > 0
+    shares = counts[used] / counts.sum()
+    mean = shares @ means[used]
+    apart = means[used] - mean
+    covariance = np.tensordot(shares, covariances[used], 1) + (shares * apart.T) @ apart
+    return Survey(lowest.min(0), highest.max(0), nonbinary.sum(0), counts.sum(), mean, covariance)

@@ -14,7 +14,7 @@ from complik._common import Array, Floats, InputError, check_choice, listed
 from complik._data.columns import ONES, Column, Survey, as_array, as_column, survey
 from complik._data.design import Design, Standardized, standardize
 from complik._data.formulas import ModelFormula
-from complik._data.responses import Kind, Response, not_binary, read_response
+from complik._data.responses import Kind, Response, check_binary, read_response
 from complik._data.tables import Table, aligned_rows, is_reordering, read_vector
 
 
@@ -83,7 +83,7 @@ class Dataset(ABC):
         """
         found, p = survey(*self._named_columns(), self.shape, self.index), len(self.design.names)
         if self.response.success is not None and found.nonbinary[p]:
-            raise not_binary(self.response, self.index)
+            check_binary(self.response, self.index)
         moments = found.mean[:p], found.covariance[:p, :p]
         whole = found.complete == self.size
         return found, standardize(self.design.columns, *moments, self.response.column, whole)

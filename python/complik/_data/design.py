@@ -10,6 +10,7 @@ from scipy.linalg.lapack import dpotrf
 from complik._common import Array, Floats
 from complik._data.columns import ONES, Column, Survey, refuse_infinity
 from complik._parameters.space import Coefficients
+from complik._parts import across, total
 
 
 class Design(NamedTuple):
@@ -112,11 +113,16 @@ def standardize(
     return result
 
 
+def _triangle(blocks: list[Floats]) -> Floats:
+    return np.asarray(np.linalg.qr(np.vstack(blocks), mode="r"))
+
+
 def _orthogonalized(design: Standardized, response: Column | None) -> Standardized:
     *dense, y = np.broadcast_arrays(*(c.dense() for c in [*design.columns, response or ONES]))
     matrix = np.stack([column.ravel() for column in dense])
     complete = matrix[:, ~np.isnan(matrix.sum(axis=0) + y.ravel())].T
-    triangle = np.linalg.qr(complete, mode="r") / np.sqrt(len(complete))
+    triangle = across("triangle", lambda: _triangle([complete]), _triangle)
+    triangle = triangle / np.sqrt(total("complete rows", len(complete)))
     if len(triangle) < len(dense) or np.abs(triangle.diagonal()).min() < 1e-8:
         return design  # Truly collinear. The solver names the columns, unless `fixed` cures it.
     rotation = solve_triangular(triangle, np.eye(len(dense)))

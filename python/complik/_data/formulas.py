@@ -5,6 +5,7 @@ import re
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
+from functools import partial
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -21,13 +22,17 @@ from formulaic.utils.variables import get_required_variables
 from complik._common import Array, InputError, listed
 from complik._data.columns import ONES, Column, as_column, refuse_infinity
 from complik._data.tables import Table, as_series, read_vector
+from complik._parts import TURN, TooFewRows, across, is_part, needs_all_rows
 
 
 def _offset(values: Any) -> Any:
     return values
 
 
-def _callers_variables() -> Mapping[str, Any]:
+def callers_variables() -> Mapping[str, Any]:
+    """Return the variables of the user's code that called the library."""
+    if (turn := TURN.get()) is not None:
+        return turn.variables
     frame = inspect.currentframe()
     while frame is not None and frame.f_globals.get("__name__", "").startswith("complik."):
         frame = frame.f_back
@@ -96,7 +101,7 @@ class ModelFormula:
         #: The positions of each term's columns.
         self.term_columns: dict[str, list[int]] = {}
         # The caller's variables never displace a column, or a transform such as C.
-        callers = _callers_variables()
+        callers = callers_variables()
         for name in _names_in([self.response, *_factors_of(parsed.rhs)]):
             known = name in table.names or name in TRANSFORMS or name in self._context
             if not known and name in callers:
@@ -154,7 +159,15 @@ class ModelFormula:
     def _run(self, factor: Factor, variables: pd.DataFrame) -> Any:
         if factor.eval_method is Factor.EvalMethod.LOOKUP:
             return variables[factor.expr]
-        state = {} if self._spec is None else deepcopy(self._spec.transform_state)
+        values = self._call(factor, variables, self._state())
+        if is_part():
+            self._require_row_by_row(factor, variables, values)
+        return values
+
+    def _state(self) -> dict[str, Any]:
+        return {} if self._spec is None else deepcopy(self._spec.transform_state)
+
+    def _call(self, factor: Factor, variables: pd.DataFrame, state: dict[str, Any]) -> Any:
         names = {**TRANSFORMS, **self._context, **dict(variables.items())}
         try:
             with np.errstate(all="ignore"):
@@ -164,6 +177,50 @@ class ModelFormula:
         except Exception as error:
             raise self._cannot_evaluate(error, variables) from error
         return getattr(values, "__wrapped__", values)
+
+    def _is_stateful(self, factor: Factor) -> bool:
+        called = ({**TRANSFORMS, **self._context}.get(name) for name in _names_in([factor]))
+        return any(getattr(each, "__is_stateful_transform__", False) for each in called)
+
+    def _require_row_by_row(self, factor: Factor, variables: pd.DataFrame, values: Any) -> None:
+        """An expression such as x - x.mean() would differ from part to part."""
+        rows = slice(len(variables) // 2, len(variables) // 2 + 50)
+        trial = some = variables.iloc[rows]
+        if not self._is_stateful(factor):  # Other neighbours, in case the part's are all alike.
+            numbers = some.select_dtypes("number")
+            trial = pd.concat([some, some.assign(**dict((2 * numbers + 1).items()))])
+        again = self._call(factor, trial.reset_index(drop=True), self._state())
+        if not _agree(values, rows, again, slice(len(some))):
+            needs_all_rows(f"Each value of {factor.expr} depends on other rows")
+
+    def _learn_jointly(self, learning: pd.DataFrame) -> None:
+        """Take levels from a row of each that any part has, and transforms from whole columns."""
+        stateful = [factor for factor in self.factors if self._is_stateful(factor)]
+        columns = [name for name in _names_in(stateful) if name in learning]
+
+        def offer() -> tuple[pd.DataFrame, pd.DataFrame]:
+            plain = {f.expr: self._run(f, learning) for f in self.factors if f not in stateful}
+            table = pd.DataFrame(
+                {k: np.asarray(x) for k, x in plain.items() if np.ndim(x) == 1}, learning.index
+            ).dropna()
+            shown = np.arange(len(table)) < 10
+            for name, values in table.items():
+                if name.startswith("C(") or pd.Series(plain[name]).dtype.kind == "O":
+                    shown |= ~values.duplicated().to_numpy()
+            return learning.loc[table.index[shown]], learning[columns] if columns else learning[:0]
+
+        spec = across(("formula", self.text), offer, partial(self._spec_of, stateful))
+        self._spec = deepcopy(spec)
+        for factor in stateful:
+            self._run(factor, learning)
+
+    def _spec_of(self, stateful: list[Factor], offers: list[tuple[pd.DataFrame, ...]]) -> ModelSpec:
+        shown, columns = (pd.concat(each, ignore_index=True) for each in zip(*offers, strict=True))
+        state: dict[str, Any] = {}
+        for factor in stateful:
+            self._call(factor, columns, state)
+        blank = ModelSpec(formula=SimpleFormula(self._terms), transform_state=state)
+        return self._materialize(blank, shown).model_spec
 
     def evaluate(self, factor: Factor, table: Table) -> tuple[Any, Array]:
         """Return a factor's values, and where a variable that it uses is missing."""
@@ -201,13 +258,17 @@ class ModelFormula:
         variables = self._variables(_factors_of(self._terms), table)
         known = variables.notna().all(axis=1).to_numpy()
         if not (known & usable).any():
-            raise InputError("Every row has a missing value in a column that the model uses.")
+            raise TooFewRows("Every row has a missing value in a column that the model uses.")
         learning = variables[known & usable]
         self._held_labels = {name: values.dtype.kind == "O" for name, values in variables.items()}
         for factor in _factors_of(self._terms):
             if factor.expr in learning and learning[factor.expr].dtype == object:
                 _refuse_spoiled_numbers(learning[factor.expr], factor.expr)
-        matrix = self._materialize(ModelSpec(formula=SimpleFormula(self._terms)), learning)
+        if is_part():
+            self._learn_jointly(learning)
+            self._new_levels(learning, refuse=True)
+        spec = deepcopy(self._spec) if is_part() else ModelSpec(formula=SimpleFormula(self._terms))
+        matrix = self._materialize(spec, learning)
         self._spec = matrix.model_spec
         self.names = list(self._spec.column_names)
         self.term_columns = {str(term): at for term, at in self._spec.term_indices.items()}
@@ -294,6 +355,19 @@ class ModelFormula:
             else as_column(whole.iloc[:, j], name)
             for j, name in enumerate(self.names)
         ]
+
+
+def _agree(first: Any, rows: slice, second: Any, others: slice) -> bool:
+    """Whether some rows of two results are the same. A result may hold several columns."""
+    if isinstance(first, tuple | dict):
+        parts = (x.values() if isinstance(x, dict) else x for x in (first, second))
+        return all(_agree(a, rows, b, others) for a, b in zip(*parts, strict=False))
+    if np.ndim(first) == 0:
+        return bool(first == second)
+    a, b = np.asarray(first)[rows], np.asarray(second)[others]
+    if a.dtype.kind == "f" and a.shape == b.shape:
+        return bool(np.allclose(a, b, rtol=1e-12, atol=1e-14, equal_nan=True))
+    return bool(pd.DataFrame(a).equals(pd.DataFrame(b)))
 
 
 def _plain_name(term: Term) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from complik._common import Array, Floats, InputError, listed
 from complik._data.columns import Column, as_array, as_column, describe_position, refuse_infinity
-from complik._data.tables import as_series
+from complik._data.tables import as_series, number_levels
 
 #: Whether a response is binary. An ordinal one, or a share, may turn out to be.
 Kind: TypeAlias = bool | Literal["ordinal", "share"]
@@ -34,7 +34,7 @@ def read_levels(values: pd.Series, name: str) -> tuple[Array, pd.Index]:
     """Number ordered answers from 0, with -1 for a missing one."""
     if values.dtype.kind == "f":
         refuse_infinity(values.to_numpy(), name)
-    codes, found = pd.factorize(values, sort=True)
+    codes, found = number_levels(values, name)
     levels = pd.Index(np.asarray(found))
     if len(levels) > _MOST_LEVELS:
         raise InputError(
@@ -69,9 +69,10 @@ def read_response(values: Any, name: str, binary: Kind, nodata: float | None = N
         return Response(
             name, as_column(array, name, nodata), "True" if array.dtype == bool else "1"
         )
-    labels = as_series(values if array.ndim == 1 else array.ravel(), name).astype("category")
-    if len(labels.cat.categories) > 2:
-        labels = labels.cat.remove_unused_categories()
+    labels = as_series(values if array.ndim == 1 else array.ravel(), name)
+    if not is_category or len(labels.cat.categories) > 2:
+        codes, found = number_levels(labels, name)
+        labels = pd.Series(pd.Categorical.from_codes(codes, np.asarray(found)))
     levels = list(labels.cat.categories)
     if len(levels) > 2:
         raise InputError(
@@ -84,12 +85,14 @@ def read_response(values: Any, name: str, binary: Kind, nodata: float | None = N
     return Response(name, Column(coded, mask), str(levels[-1]) if levels else None)
 
 
-def not_binary(response: Response, labels: Any = None) -> InputError:
-    """Return the error for a response that holds a number other than 0 and 1."""
+def check_binary(response: Response, labels: Any = None) -> None:
+    """Refuse a response that holds a number other than 0 and 1."""
     values = response.column.dense()
-    first = int((np.abs(values * (values - 1)) > 0).argmax())
+    if not (wrong := np.abs(values * (values - 1)) > 0).any():
+        return
+    first = int(wrong.argmax())
     value = values.flat[first]
-    return InputError(
+    raise InputError(
         f"The response {response.name!r} must be 0 or 1, but is {value:g} in "
         f"{describe_position(first, values.shape, labels)}. Recode it, as in "
         f"I({response.name} == {value:g}), or mark that value as missing or nodata."

@@ -33,6 +33,12 @@ def _labels(*columns: Any) -> tuple[Any, ...]:
     return columns
 
 
+def survival_formula(text: str, table: Table, force_intercept: bool = False) -> ModelFormula:
+    """Read a formula that may call ``Surv``, ``strata`` and ``cluster``."""
+    functions = {"Surv": Surv.of, "strata": _labels, "cluster": _labels}
+    return ModelFormula(text, table, functions, force_intercept)
+
+
 def _is_plain(values: Any) -> bool:
     """Whether this is a bare vector of numbers, which pandas would only slow down."""
     return type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "biuf"
@@ -111,8 +117,7 @@ class SurvivalData:
     ) -> "SurvivalData":
         """Read ``Surv(...) ~ terms``. Factors are coded as if there were an `intercept`."""
         table = Table(data)
-        functions = {"Surv": Surv.of, "strata": _labels, "cluster": _labels}
-        parsed = ModelFormula(formula, table, functions, force_intercept=not intercept)
+        parsed = survival_formula(formula, table, not intercept)
         surv, missing = parsed.evaluate(parsed.response, table)
         if not isinstance(surv, Surv):
             raise InputError("The response must be Surv(time, event) or Surv(start, stop, event).")

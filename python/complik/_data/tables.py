@@ -7,8 +7,9 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from complik._common import InputError, listed
+from complik._common import Array, InputError, listed
 from complik._data.columns import as_array
+from complik._parts import across, is_part
 
 
 def as_series(values: Any, name: str) -> pd.Series:
@@ -97,6 +98,11 @@ class Table:
         return _plain_types(_from_narwhals(values))
 
 
+def named_columns(argument: Any, table: Table) -> list[pd.Series]:
+    """Return the columns that an argument names."""
+    return [table.column(name) for name in ([argument] if isinstance(argument, str) else argument)]
+
+
 def read_vector(argument: Any, name: str, table: Table | None, index: pd.Index) -> pd.Series:
     """Read an argument that is a column's name or has one value for each row."""
     if isinstance(argument, str):
@@ -112,6 +118,20 @@ def read_vector(argument: Any, name: str, table: Table | None, index: pd.Index) 
     if values is argument and table is not None and is_reordering(values.index, index):
         values = values.reindex(index)
     return _plain_types(values.reset_index(drop=True))
+
+
+def number_levels(values: Any, name: str) -> tuple[Array, pd.Index]:
+    """Number the sorted levels that any part has, with -1 for a missing value."""
+    codes, own = pd.factorize(values, sort=True)
+    if not is_part():
+        return codes, pd.Index(own)
+    levels = across(("levels", name), pd.Index(own), _union)
+    return np.append(levels.get_indexer(own), -1)[codes], levels
+
+
+def _union(parts: list[pd.Index]) -> pd.Index:
+    first, *rest = [levels for levels in parts if len(levels)] or parts
+    return pd.factorize(first.append(rest), sort=True)[1]
 
 
 def combined_labels(columns: list[pd.Series]) -> pd.Series:

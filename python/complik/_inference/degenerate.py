@@ -2,16 +2,24 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from complik._common import FitError, InputError, listed
+from complik._common import FitError, Floats, InputError, listed
 from complik._inference.dependence import score_products
 from complik._inference.newton import is_definite
 from complik._inference.problem import Problem
 from complik._inference.replicates import Replicator
 from complik._inference.solver import Solution
 from complik._inference.variance import Estimator, Simulated, Variance
+from complik._parts import needs_all_rows, total
+
+
+def _own_products(phi: Floats, problem: Problem) -> Floats:
+    if (copies := problem.dependence.copies) is None:
+        needs_all_rows("The errors on this bound need each site's whole score")
+    return total("products", score_products(problem.objective.unit_scores(phi), copies))
 
 
 def with_boundary_curvature(problem: Problem, at: Solution) -> Solution:
@@ -27,8 +35,7 @@ def with_boundary_curvature(problem: Problem, at: Solution) -> Solution:
     on_bound = basis[list(at.sides)].any(axis=0)
     inside = np.eye(len(curvature))[:, ~on_bound]
     bread = inside @ np.linalg.solve(inside.T @ curvature @ inside, inside.T)
-    scores = problem.objective.unit_scores(at.phi) @ basis
-    variability = score_products(scores, problem.dependence.copies)
+    variability = basis.T @ problem.jointly(partial(_own_products, at.phi)) @ basis
     ratio = np.sum(bread * variability) / inside.shape[1] if inside.size else 0
     # Each row is a bounded parameter's score, less what the other parameters explain.
     efficient = (np.eye(len(curvature)) - curvature @ bread)[on_bound]

@@ -1,19 +1,23 @@
 """How a model's units depend on each other, which decides how the score's variance is found."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from complik._common import Array, Floats, InputError, check_count
 from complik._data.columns import Column
-from complik._objectives.base import LocalObjective, Objective
+from complik._objectives.base import LocalObjective, Objective, sum_by
 from complik._objectives.moments import independent_axes
+from complik._parts import across, extremes, needs_all_rows, total
 from complik._structure.layouts import Graph, Layout
-from complik._structure.sites import cell_labels
+from complik._structure.sites import cell_labels, sample_of
 from complik._structure.units import UnitWeights
 
 _SHIFTS = 4
+Tilings = Iterator[tuple[Floats, Floats, float]]
 
 
 class Dependence(ABC):
@@ -44,8 +48,8 @@ class Dependence(ABC):
     def blocks(self) -> tuple[Array, Floats, float]:
         """Return each unit's jackknife block, each block's copies, and their effective number."""
 
-    def windows(self, size: float | None) -> Iterator[tuple[Array, Floats, float]]:
-        """Yield ways of cutting the units into windows: labels, each one's share, and the size."""
+    def windows(self, objective: Objective, phi: Floats, size: float | None) -> Tilings:
+        """Yield ways of cutting the units into windows: their scores and shares, and the size."""
         raise InputError("cov='window' is for spatial data. Use cov='sandwich' or 'jackknife'.")
 
 
@@ -54,7 +58,7 @@ def score_products(scores: Floats, copies: Floats | None) -> Floats:
     return (scores.T if copies is None else scores.T / copies) @ scores
 
 
-def effective_count(amounts: Floats) -> float:
+def effective_count(amounts: Array) -> float:
     """Return Kish's count of equal amounts that these are worth."""
     return float(amounts.sum() ** 2 / (amounts**2).sum())
 
@@ -77,6 +81,7 @@ class Neighborly(Dependence):
 
     def _cut(self, size: int, shift: float) -> tuple[Array, Array]:
         """Number the blocks that hold data, and count their sites. Empty ones join block 0."""
+        needs_all_rows("Blocks of a lattice cross its chunks")
         labels = self._layout.blocks(size, shift)
         if labels.max() > len(labels):
             labels = np.unique(labels, return_inverse=True)[1]
@@ -89,54 +94,77 @@ class Neighborly(Dependence):
         labels, sites = self._cut(self._layout.block_size(count, int(self.size)), 0)
         return labels, np.ones(len(sites)), effective_count(sites)
 
-    def windows(self, size: float | None) -> Iterator[tuple[Array, Floats, float]]:
+    def windows(self, objective: Objective, phi: Floats, size: float | None) -> Tilings:
         """Tile the sites several times over, each time displaced."""
         layout = self._layout
         if size is None:
             # Bias falls with a window's side and noise with their number: this balances the two.
             axes = 2 if isinstance(layout, Graph) else sum(n > 1 for n in layout.shape)
             size = layout.block_size(max(self.size ** (2 / (axes + 2)) / 2, 4), int(self.size))
-        cells = check_count("A window's size", size)
+        cells, scores = check_count("A window's size", size), objective.unit_scores(phi)
         for shift in range(_SHIFTS):
             labels, sites = self._cut(cells, shift / _SHIFTS)
-            yield labels, sites / sites.sum(), cells
+            yield sum_by(labels, scores), sites / sites.sum(), cells
+
+
+def _added_by_cell(parts: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    """Add up the rows that lie in one cell, and return the cells with their sums."""
+    cells, rows = map(np.vstack, zip(*parts, strict=True))
+    labels = cell_labels(cells)
+    first = np.empty(labels.max() + 1, int)
+    first[labels] = np.arange(len(labels))
+    return cells[first], sum_by(labels, rows)
 
 
 class Spatial(Dependence):
     """Sites of one field, whose scores are correlated as far as the field is."""
 
     default = "simulated"
+    #: The default window is at least this many times the distance over which dependence fades.
+    _REACHES = 4
 
-    def __init__(self, coordinates: Floats) -> None:
-        self._coordinates, self.size = coordinates, len(coordinates)
+    def __init__(
+        self,
+        coordinates: Floats,
+        reach: Callable[[Floats], float] | None = None,
+        counted: Array | None = None,
+    ) -> None:
+        """`reach` gives that distance from the parameters. Sites not `counted` are in a halo."""
+        self._coordinates, self._reach = coordinates, reach
+        self._counted = np.broadcast_to(True, len(coordinates)) if counted is None else counted
+        self.size = total("sites", len(coordinates))
 
-    def _cut(self, size: float, shift: float) -> tuple[Array, Array]:
-        """Number the cubes that hold sites, and count their sites."""
-        labels = cell_labels(self._coordinates, size, shift)
-        return labels, np.bincount(labels)
-
-    def _side(self) -> float:
+    def _side(self, least: float = 0.0) -> float:
         """Return a side that gives about 1.5 ∛n windows, however unevenly the sites lie."""
-        wanted, low = max(1.5 * self.size ** (1 / 3), 4), 0.0
-        high = max(float(np.ptp(self._coordinates, axis=0).max()), 1e-300)
-        sample = Spatial(self._coordinates[:: int(self.size) // 20_000 + 1])
-        for _ in range(16):
-            side = (low + high) / 2
-            enough = effective_count(sample._cut(side, 0)[1]) >= wanted
-            low, high = (side, high) if enough else (low, side)
-        return low or high
+        sample = sample_of(self._coordinates[self._counted], 20_000)
+        sample = sample - sample.min(axis=0)
+
+        def giving(wanted: float) -> float:
+            low, high = 0.0, max(float(sample.max()), 1e-300)
+            for _ in range(16):
+                side = (low + high) / 2
+                enough = effective_count(np.bincount(cell_labels(sample // side))) >= wanted
+                low, high = (side, high) if enough else (low, side)
+            return low or high
+
+        side = giving(max(1.5 * self.size ** (1 / 3), 4))
+        return side if least <= side else max(side, min(least, giving(9)))
 
     def blocks(self) -> tuple[Array, Floats, float]:
         """Cut the sites into compact blocks."""
-        labels, sites = self._cut(self._side(), 0)
-        return labels, np.ones(len(sites)), effective_count(sites)
+        needs_all_rows("The jackknife's blocks cross the tiles")
+        labels = cell_labels((self._coordinates - self._coordinates.min(axis=0)) // self._side())
+        return labels, np.ones(labels.max() + 1), effective_count(np.bincount(labels))
 
-    def windows(self, size: float | None) -> Iterator[tuple[Array, Floats, float]]:
+    def windows(self, objective: Objective, phi: Floats, size: float | None) -> Tilings:
         """Tile the sites several times over, each time displaced."""
-        side = size or self._side()
+        side = size or self._side(self._REACHES * self._reach(phi) if self._reach else 0.0)
+        places = (self._coordinates - extremes("corner", self._coordinates)[0]) / side
+        rows = np.column_stack([objective.unit_scores(phi), self._counted])
         for shift in range(_SHIFTS):
-            labels, sites = self._cut(side, shift / _SHIFTS)
-            yield labels, sites / sites.sum(), side
+            own = _added_by_cell([(np.floor(places + shift / _SHIFTS), rows)])
+            sums = across("windows", own, _added_by_cell)[1]
+            yield sums[:, :-1], sums[:, -1] / sums[:, -1].sum(), side
 
 
 class Serial(Spatial):
@@ -182,7 +210,7 @@ class Interlocked(Dependence):
         """Refuse."""
         raise InputError(self._REFUSAL)
 
-    def windows(self, size: float | None) -> Iterator[tuple[Array, Floats, float]]:
+    def windows(self, objective: Objective, phi: Floats, size: float | None) -> Tilings:
         """Refuse."""
         raise InputError(self._REFUSAL)
 
@@ -205,11 +233,12 @@ class Independent(Dependence):
         `count` is how many equal units they are worth, if that is not their number.
         """
         self.copies = self._copies = weights.copies
-        self.size = float(self._copies.sum())
+        self.size = total("units", float(self._copies.sum()))
         values = weights.values if informative is None else weights.values[informative]
-        self._count = effective_count(values) if weights.kind == "sampling" else float(values.sum())
-        self._count = count or self._count
-        few = "simulated" if len(values) == 1 and self._count < 2 else "jackknife"
+        squares = values @ values if weights.kind == "sampling" else 0
+        amount, squares, rows = total("weights", np.array([values.sum(), squares, len(values)]))
+        self._count = count or float(amount**2 / squares if squares else amount)
+        few = "simulated" if rows == 1 and self._count < 2 else "jackknife"
         self.default = default or ("sandwich" if self._count >= self.FEW - 1e-9 else few)
         self.sandwich = f"sandwich over {self.size:,.0f} independent units"
 
@@ -218,8 +247,34 @@ class Independent(Dependence):
         if self.size < 2:
             raise InputError("The sandwich needs at least two independent units.")
         scores = objective.unit_scores(phi) if plain else objective.influence(phi)
-        return score_products(scores, self._copies)
+        return self._products(scores)
+
+    def _products(self, scores: Floats) -> Floats:
+        return total("products", score_products(scores, self._copies))
 
     def blocks(self) -> tuple[Array, Floats, float]:
         """Leave out one unit at a time."""
         return np.arange(len(self._copies)), self._copies, self._count
+
+
+def _count_distinct(labels: list[pd.Series]) -> int:
+    return int(pd.concat(labels).nunique())
+
+
+def _products_by_label(parts: list[tuple[pd.Series, Floats]]) -> Floats:
+    labels, scores = zip(*parts, strict=True)
+    return score_products(sum_by(pd.factorize(pd.concat(labels))[0], np.vstack(scores)), None)
+
+
+class Scattered(Independent):
+    """Labelled clusters, each of which may have rows in several parts."""
+
+    def __init__(self, labels: pd.Series) -> None:
+        count: Any = across("distinct clusters", labels, _count_distinct)
+        super().__init__(UnitWeights.of_units(None, len(labels), "auto"), default="sandwich")
+        self._labels, self.size = labels, count
+        self.sandwich = f"sandwich over {count:,} independent units"
+
+    def _products(self, scores: Floats) -> Floats:
+        found: Any = across("scores by cluster", (self._labels, scores), _products_by_label)
+        return found

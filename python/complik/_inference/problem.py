@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from complik._objectives.base import Objective
 from complik._parameters.chart import Chart
 from complik._parameters.space import ParameterSpace
 from complik._simulation.draws import Sampler
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,18 @@ class Problem:
             if not (spare := self.spare()):
                 raise
         return maximize(self.objective, chart, starts + spare, optimizer)
+
+    def jointly(self, task: Callable[["Problem"], Result]) -> Result:
+        """Run a task that reads the units, where they are. It must add up over parts itself."""
+        return task(self)
+
+    def whole(self, reason: str) -> "Problem":
+        """Return the problem with all its rows at hand, which are needed for this reason."""
+        return self
+
+    def changed(self, change: Callable[["Problem"], "Problem"]) -> "Problem":
+        """Return the problem after a change that needs its units."""
+        return change(self)
 
     def starts_from(self, phi: Floats) -> list[Floats]:
         """Return a good start, and the model's own too if a single one cannot be trusted."""

@@ -2,21 +2,28 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from complik._common import InputError, progress
+from complik._native import one_thread
 
 Result = TypeVar("Result")
 #: An executor gets this many batches, so that the data travel only so often.
 _BATCHES = 32
 
 
+def _itself(task: Any) -> Any:
+    return task
+
+
 def _run_batch(
     task: Callable[[np.random.Generator], Result], seeds: Sequence[np.random.SeedSequence]
 ) -> list[Result]:
-    return [task(np.random.default_rng(seed)) for seed in seeds]
+    with one_thread():
+        return [task(np.random.default_rng(seed)) for seed in seeds]
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,12 @@ class Replicator:
             return [task(np.random.default_rng(seed)) for seed in progress(seeds, label, count)]
         size = -(-count // _BATCHES)
         batches = [seeds[first : first + size] for first in range(0, count, size)]
-        futures = [self.executor.submit(_run_batch, task, batch) for batch in batches]
+        submit = self.executor.submit
+        if hasattr(self.executor, "scatter"):
+            # Dask keeps this task's result, so the data go once, and survive a worker's death.
+            submit = partial(submit, pure=False)
+            task = submit(partial(_itself, task))
+        futures = [submit(_run_batch, task, batch) for batch in batches]
         try:
             return [x for future in progress(futures, label, len(futures)) for x in future.result()]
         finally:

@@ -56,7 +56,7 @@ def find_root(objective: Objective, chart: Chart, v: Floats) -> Point:
         length = float(np.abs(step).max(initial=0))
         size = float((np.abs(step) / np.maximum(np.abs(point.v), 1)).max(initial=0))
         if size < tolerance:
-            return point
+            return point._replace(v=(v := chart.clip(point.v + step)), phi=chart.point(v))
         share, radius = min(radius / length, 1), radius * (3 if length > radius else 1)
         for _ in range(25):
             trial = _visit(objective, chart, chart.clip(point.v + share * step))

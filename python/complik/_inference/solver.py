@@ -17,6 +17,8 @@ from complik._parameters.chart import Chart
 from complik._parameters.space import ParameterSpace
 
 _ROUGH = 3e-2
+#: The last step is taken, but H and J stay as they were this far before it.
+_TOLERANCE = 1e-11
 
 
 @dataclass(frozen=True)
@@ -81,9 +83,6 @@ def maximize(
             raise InputError("optimizer= needs an objective, and this fit solves equations.")
         return _solution(chart, find_root(objective, chart, places[-1]), False)
     pilot = objective.pilot()
-    # The last step is taken, but H and J stay as they were before it. On large data, where each
-    # pass counts, they may thus be off in their sixth digit.
-    tolerance = 1e-10 if pilot is None else 4e-6
     if optimizer is not None and chart.size:
         places = [_by_scipy(objective, chart, v, optimizer) for v in places]
     elif pilot is not None:
@@ -94,7 +93,7 @@ def maximize(
         if (start := visit(objective, chart, v)) is None:
             continue
         try:
-            point = _climb_in_cones(objective, chart, start, tolerance, pilot)
+            point = _climb_in_cones(objective, chart, start, _TOLERANCE, pilot)
             best = point if best is None or point.evaluation.value > best.evaluation.value else best
         except Stuck as stuck:
             worst = stuck if worst is None or stuck.value > worst.value else worst

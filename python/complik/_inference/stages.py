@@ -51,6 +51,12 @@ def _simulate_stacked(problem: Problem, phi: Floats, rng: np.random.Generator) -
     return _stacked(marginal_mask(problem, ""), problem.simulate(phi, rng))
 
 
+def _in_two_stages(problem: Problem) -> Problem:
+    stacked = _stacked(marginal_mask(problem, ""), problem.objective)
+    simulate = None if problem.simulate is None else partial(_simulate_stacked, problem)
+    return replace(problem, objective=stacked, simulate=simulate)
+
+
 def two_stage(problem: Problem, chart: Chart, starts: list[Floats]) -> tuple[Problem, Solution]:
     """Fit the margins as if the responses were independent, and then the dependence.
 
@@ -66,14 +72,11 @@ def two_stage(problem: Problem, chart: Chart, starts: list[Floats]) -> tuple[Pro
         # A covariance matrix may end on its edge, where the equations have no root to solve for.
         if not chart.cones or np.abs(phi - before).max() < 1e-7:
             break
-    simulate = None if problem.simulate is None else partial(_simulate_stacked, problem)
-    problem = replace(problem, objective=stacked, simulate=simulate)
+    joint, problem = problem, problem.changed(_in_two_stages)
     if 0 not in last.sides.values():
-        return problem, maximize(stacked, chart, [phi])
+        return problem, maximize(problem.objective, chart, [phi])
     # The second stage's rows take the curvature that a fit on the edge needs.
-    mended = with_boundary_curvature(
-        replace(problem, objective=stacked.second), replace(last, chart=chart)
-    )
+    mended = with_boundary_curvature(joint, replace(last, chart=chart))
     value, gradient, hessian, _ = stacked.evaluate(phi)
     sensitivity = np.where(marginal[:, None], -hessian, mended.sensitivity)
     return problem, Solution(chart, phi, value, gradient, sensitivity, last.sides, None, False)

@@ -14,6 +14,7 @@ from complik._inference.problem import Problem
 from complik._inference.replicates import Replicator
 from complik._inference.solver import Solution, maximize
 from complik._objectives.base import Evaluation, Objective, sum_by
+from complik._parts import total
 from complik._simulation.draws import GROUP, Sampler, batches_of
 
 
@@ -73,7 +74,7 @@ class Sandwich(Estimator):
         if dependence.sandwich is None:
             return Window()._estimate(problem, at, replicator)
         if variability is None:
-            variability = dependence.variability(problem.objective, at.phi, self.strict)
+            variability = problem.jointly(partial(_sandwich_filling, at.phi, self.strict))
         if dependence.copies is not None or is_definite(at.free.T @ variability @ at.free):
             floor = 0.0 if self.strict else dependence.noise_floor
             return Variance("sandwich", dependence.sandwich, variability, self, noise_floor=floor)
@@ -89,6 +90,10 @@ class Sandwich(Estimator):
         return Variance(
             "sandwich", f"{dependence.sandwich}, not positive definite", variability, Sandwich()
         )
+
+
+def _sandwich_filling(phi: Floats, plain: bool, problem: Problem) -> Floats:
+    return problem.dependence.variability(problem.objective, phi, plain)
 
 
 def steadier_variance(problem: Problem, at: Solution, replicator: Replicator) -> Variance:
@@ -116,6 +121,7 @@ class Simulated(Estimator):
 
     def _estimate(self, problem: Problem, at: Solution, replicator: Replicator) -> Variance:
         _require_simulator(problem)
+        problem = problem.whole("Simulated scores draw all the responses together")
         check_count("The number of draws", self.n, at.free.shape[1])
         if problem.draw_many is None:
             task, batches = partial(_simulated_score, problem, at.phi), self.n
@@ -195,13 +201,16 @@ class Window(Estimator):
             check_positive("A window's size", self.size)
 
     def _estimate(self, problem: Problem, at: Solution, replicator: Replicator) -> Variance:
-        scores = problem.objective.unit_scores(at.phi)
+        return problem.jointly(partial(self._from_units, at))
+
+    def _from_units(self, at: Solution, problem: Problem) -> Variance:
         estimates, counts = [], []
-        for labels, shares, size in problem.dependence.windows(self.size):
+        for totals, shares, size in problem.dependence.windows(
+            problem.objective, at.phi, self.size
+        ):
             counts.append(effective_count(shares))
             if counts[-1] < 2:
                 raise InputError(f"Windows of size {size} leave fewer than two to compare.")
-            totals = sum_by(labels, scores)
             # The totals are made to sum to zero, which costs one window's worth of variance.
             estimates.append(totals.T @ totals / (1 - 1 / counts[-1]))
         description = f"windows of size {size:.5g}"
@@ -213,18 +222,21 @@ class Jackknife(Estimator):
     """Leaves out each cluster, or each block of sites, and takes one Newton step."""
 
     def _estimate(self, problem: Problem, at: Solution, replicator: Replicator) -> Variance:
+        return problem.jointly(partial(self._from_units, at))
+
+    def _from_units(self, at: Solution, problem: Problem) -> Variance:
         labels, copies, count = problem.dependence.blocks()
-        if copies.sum() < 2:
+        if (blocks := total("blocks", copies.sum())) < 2:
             raise InputError("The jackknife needs at least two clusters or blocks.")
         free, objective = at.free, problem.objective
         scores = sum_by(labels, objective.influence(at.phi)) @ free / copies[:, None]
         own = -free.T @ objective.block_hessians(at.phi, labels) @ free / copies[:, None, None]
-        whole, shrink = free.T @ at.sensitivity @ free, 1 - 1 / copies.sum()
+        whole, shrink = free.T @ at.sensitivity @ free, 1 - 1 / blocks
         if not at.is_maximum:
             shares = np.linalg.solve(whole, whole - own)
             shares[np.linalg.eigvals(shares).real.min(axis=1) < 0.01] = shrink * np.eye(len(whole))
             steps = np.linalg.solve(shares, np.linalg.solve(whole, scores.T).T[..., None])[..., 0]
-            return self._from_steps(at, steps @ free.T, copies, count)
+            return self._from_steps(at, steps @ free.T, copies, blocks, count)
         # In the frame where H is the identity, the rest's curvature is a share of the whole.
         frame = np.linalg.inv(np.linalg.cholesky(whole))
         shares, axes = np.linalg.eigh(frame @ (whole - own) @ frame.T)
@@ -233,12 +245,14 @@ class Jackknife(Estimator):
         shares[(shares < 0.01) | bool(at.sides)] = shrink
         along = np.einsum("bij,bi->bj", axes, scores @ frame.T) / shares
         steps = np.einsum("bij,bj->bi", axes, along) @ frame @ free.T
-        return self._from_steps(at, steps, copies, count)
+        return self._from_steps(at, steps, copies, blocks, count)
 
-    def _from_steps(self, at: Solution, steps: Floats, copies: Floats, count: float) -> Variance:
-        spread = (1 - 1 / copies.sum()) * (copies * steps.T) @ steps
+    def _from_steps(
+        self, at: Solution, steps: Floats, copies: Floats, blocks: float, count: float
+    ) -> Variance:
+        spread = (1 - 1 / blocks) * total("steps", (copies * steps.T) @ steps)
         variability = at.sensitivity @ spread @ at.sensitivity.T
-        description = f"one-step jackknife over {copies.sum():,.0f} groups"
+        description = f"one-step jackknife over {blocks:,.0f} groups"
         return Variance("jackknife", description, variability, Sandwich(), max(count - 1, 1))
 
 
@@ -262,6 +276,7 @@ class Bootstrap(Estimator):
         check_count("The number of refits", self.n, 2)
 
     def _estimate(self, problem: Problem, at: Solution, replicator: Replicator) -> Variance:
+        problem = problem.whole("The bootstrap draws all the units together")
         copies = problem.dependence.copies
         parametric = copies is None if self.parametric is None else self.parametric
         if parametric:

@@ -1,14 +1,18 @@
 """What every model offers, given its `Problem`."""
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from abc import ABCMeta, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from inspect import Signature, signature
+from types import MethodType
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from complik._common import FitError, Floats, InputError, Seed, check_choice, generator
+from complik._data.tables import Table
 from complik._inference.callbacks import scipy_arguments
 from complik._inference.degenerate import checked_variance, with_boundary_curvature
 from complik._inference.estimate import Estimate
@@ -20,13 +24,32 @@ from complik._inference.variance import Estimator, choose_estimator
 from complik._objectives.base import Evaluation, Objective
 from complik._parameters.chart import Chart
 from complik._parameters.constraints import Constraints, Null
+from complik._parts import NeedsAllRows
 from complik._results.fit import Fit
 
 Theta: TypeAlias = Mapping[str, float] | Sequence[float] | Floats
 FitType = TypeVar("FitType", bound=Fit[Any])
 
 
-class Estimable(ABC, Generic[FitType]):
+class _TakesDask(ABCMeta):
+    """Given a Dask DataFrame, a model's class returns a model of its partitions."""
+
+    def __call__(cls, *args: Any, **options: Any) -> Any:
+        if any(hasattr(type(x), "map_partitions") for x in (*args[:2], options.get("data"))):
+            given = cls.__signature__.bind(*args, **options).arguments
+            if hasattr(type(given.get("data")), "map_partitions"):
+                from complik._models.partitioned.from_table import from_table
+
+                return from_table(cls, given.pop("data"), given)
+        return super().__call__(*args, **options)
+
+    @property
+    def __signature__(cls) -> Signature:
+        """The constructor's, which `__call__` would hide from `help`."""
+        return signature(MethodType(cls.__init__, cls))  # type: ignore[misc]
+
+
+class Estimable(Generic[FitType], metaclass=_TakesDask):
     """The methods that all models share.
 
     Wherever they take `theta`, it is an array in the order of `param_names`, or a mapping.
@@ -42,6 +65,16 @@ class Estimable(ABC, Generic[FitType]):
     _problem: Problem
     _start: Floats
     _fit_type: type[FitType]
+
+    @classmethod
+    def _kept_whole(cls, arguments: dict[str, Any], table: Table) -> list[list[pd.Series]]:
+        """Return the factors whose levels no part may share, each as its columns of labels."""
+        raise NeedsAllRows(f"{cls.__name__} is no sum over parts")
+
+    @classmethod
+    def _locator(cls, arguments: dict[str, Any]) -> Callable[[Table], Floats] | None:
+        """Return what finds the rows' coordinates, if the parts are to be spatial tiles."""
+        return None
 
     @abstractmethod
     def _title(self) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from complik._common import Array, Floats, InputError, check_choice
 from complik._data.columns import as_array, survey
-from complik._data.responses import not_binary, read_response
+from complik._data.responses import check_binary, read_response
 from complik._data.tables import aligned_rows, read_vector
 from complik._models.base import FitType
 from complik._models.pairwise import PairwiseModel
@@ -34,7 +34,7 @@ class MatrixModel(PairwiseModel[FitType]):
             raise InputError(f"Y must be a matrix with at least two columns, not of shape {shape}.")
         found = survey([response.column], ["Y"], shape)
         if self._binary and found.nonbinary[0]:
-            raise not_binary(response)
+            check_binary(response)
         values, by_row = response.column.dense(), None
         self._observed = ~np.isnan(values) if lacking is None else ~(np.isnan(values) | lacking)
         self._gaps = values.size - int(np.count_nonzero(self._observed))

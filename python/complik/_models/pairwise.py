@@ -17,6 +17,7 @@ from complik._objectives.composition import Composition
 from complik._objectives.link import Link
 from complik._objectives.pair_sum import Density, PairSum, Part
 from complik._parameters.space import ParameterSpace
+from complik._parts import across, needs_all_rows
 from complik._simulation.draws import Sampler
 from complik._structure.pairs import Crossed, PairList
 from complik._structure.units import Clusters
@@ -60,9 +61,12 @@ class PairwiseModel(Simulable[FitType]):
             self._simulated,
             draw_many=draw_many,
             marginal=self._marginal_count(space),
-            least_weight=self._composition.least_weight * self._clusters.weights.least,
+            least_weight=across(
+                "least weight", self._composition.least_weight * self._clusters.weights.least, min
+            ),
         )
         if search:
+            needs_all_rows("a='optimal' compares all the units' scores")
             best = optimal_a(self._problem, self._objective_at, self._composition.largest_safe_a)
             self._problem = replace(self._problem, objective=self._objective_at(best))
 
@@ -110,7 +114,11 @@ class PairwiseModel(Simulable[FitType]):
         if (margins := composition.margin_weights()).any():
             parts.append(Part(None, margins * factors, self._link, np.arange(self._link.size)))
         design = np.empty((sites, 1, 0)) if design is None else design
-        typical = 1 if listed is None or listed.weights is None else listed.weights.mean()
+        typical = (
+            1
+            if listed is None or listed.weights is None or not listed.count
+            else listed.weights.mean()
+        )
         return PairSum(
             self._density,
             parts,

@@ -15,6 +15,7 @@ from complik._objectives.base import Objective
 from complik._objectives.mapped import Mapped
 from complik._parameters.jets import Jet
 from complik._parameters.space import Coefficients
+from complik._parts import across
 from complik._structure.units import Clusters, read_weights
 
 
@@ -71,7 +72,7 @@ class Regression(FromArrays, PairwiseModel[FitType]):
         self.nobs = len(self._clusters.rows)
         self.n_dropped = self._clusters.count_dropped(data.size, by_row)
         data.apply_missing_rule(missing, self.n_dropped)
-        if self.nobs < complete.sum():
+        if across("more dropped", bool(self.nobs < complete.sum()), any):
             data.restrict(np.bincount(self._clusters.rows, minlength=data.size) > 0)
 
     def _sort_within_clusters(self, order: Array) -> None:

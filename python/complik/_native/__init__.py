@@ -1,6 +1,8 @@
 """Imports the one build of the C++ core that suits this processor."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -43,6 +45,16 @@ def set_num_threads(n: int) -> None:
 def get_num_threads() -> int:
     """Return the number of threads that the kernels use."""
     return core.get_num_threads()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep this thread's kernels from starting others, since its pool already fills the cores."""
+    before = core.work_alone(True)
+    try:
+        yield
+    finally:
+        core.work_alone(before)
 
 
 set_num_threads(

@@ -39,6 +39,8 @@ class Objective(ABC):
     is_gradient: bool = True
     #: Whether a likelihood of 0 is an answer, and no failure to find a start.
     can_vanish: bool = False
+    #: Whether, made from one part of the data, it is already the sum over all parts.
+    spans_parts: bool = False
 
     @abstractmethod
     def evaluate(self, phi: Floats) -> Evaluation:

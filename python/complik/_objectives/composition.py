@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from complik._common import Array, Floats, InputError, check_choice
+from complik._parts import extremes, total
 from complik._structure.pairs import MOST_WALKED, Crossed, Groups, PairList, check_pair_count
 
 
@@ -29,7 +30,7 @@ class Composition:
         check_choice("cluster_weights", self.cluster_weights, ("auto", "none", "size"))
         if not isinstance(self.a, numbers.Real) or not math.isfinite(self.a):
             raise InputError(f"a must be a number or 'optimal', not {self.a!r}.")
-        if self.pair_count == 0:
+        if total("pairs", self.pair_count) == 0:
             raise InputError("There is no pair of observed responses to use.")
 
     @cached_property
@@ -42,8 +43,10 @@ class Composition:
     @cached_property
     def by_size(self) -> bool:
         """Whether a pair has weight 1 / (q - 1), and a lone response adds its margin."""
-        differ = self.sizes.min() != self.sizes.max()
-        return self.cluster_weights == "size" or (self.cluster_weights == "auto" and bool(differ))
+        least, most = extremes("sizes", self.sizes)
+        return self.cluster_weights == "size" or (
+            self.cluster_weights == "auto" and bool(least < most)
+        )
 
     @property
     def _unit_weights(self) -> Floats:
@@ -60,7 +63,9 @@ class Composition:
         if self.a > 0 or self.component != "marginal":
             return 0.0
         listed = None if self.listed is None else self.listed.weights
-        return float(self.pair_weights.min() * (1 if listed is None else listed.min()))
+        return float(
+            self.pair_weights.min() * (1 if listed is None else listed.min(initial=np.inf))
+        )
 
     @cached_property
     def _degrees(self) -> Array:
@@ -111,6 +116,6 @@ class Composition:
     def describe(self) -> str:
         """Return a line for the summary."""
         weights = ", weighted by 1 / (q - 1)" if self.by_size else ""
-        return f"{self.pair_count:,} {self.component}{weights}" + (
+        return f"{total('pairs', self.pair_count):,} {self.component}{weights}" + (
             f"; a = {self.a:.4g}" if self.a else ""
         )

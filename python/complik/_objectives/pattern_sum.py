@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -11,6 +12,7 @@ from complik._data.columns import Column
 from complik._native import core
 from complik._objectives.base import Evaluation, LocalObjective
 from complik._objectives.site_sum import SiteSum
+from complik._parts import total
 from complik._structure.layouts import Graph, Grid, cell_count
 
 _LEAST_CELLS = 20_000
@@ -29,12 +31,14 @@ class PatternSum(LocalObjective):
     hold 1 and 0, by edges that count its neighbours. So the site loop itself does the mathematics.
     """
 
+    spans_parts = True
+
     @staticmethod
     def suits(sites: SiteSum) -> bool:
         """Whether a binary sum collapses, and is large enough to gain by it."""
         return (
             isinstance(sites.layout, Grid)
-            and cell_count(sites.layout) >= _LEAST_CELLS
+            and (cell_count(sites.layout) >= _LEAST_CELLS or bool(sites.layout.before))
             and math.prod(_radices(sites.layout)) <= _MOST_PATTERNS
             and sites.offset is None
             and all(column.values.ndim == 0 for column in sites.covariates)
@@ -43,7 +47,7 @@ class PatternSum(LocalObjective):
     def __init__(self, sites: SiteSum) -> None:
         assert isinstance(sites.layout, Grid)
         self._sites = sites
-        pairs = core.tally_patterns(sites.layout, sites.response)
+        pairs = total("patterns", partial(core.tally_patterns, sites.layout, sites.response))
         counts = pairs.sum(axis=0)[:-1] / (sites.layout.degrees.sum() / 2)
         seen = np.flatnonzero(counts)
         y, *neighbors = np.unravel_index(seen, _radices(sites.layout), order="F")
@@ -64,7 +68,7 @@ class PatternSum(LocalObjective):
 
     def count_terms(self, phi: Floats) -> int:
         """Return the number of sites that no missing value drops."""
-        return self._counted.count_terms(phi)
+        return round(self._counted._sums(phi, 0)[1])
 
     def local_variability(self, phi: Floats) -> Floats:
         """Return the sum of products of each score with its own and its neighbours'."""

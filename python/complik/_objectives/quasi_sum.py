@@ -13,6 +13,7 @@ from complik._native import core
 from complik._objectives.base import Evaluation, Objective, sum_by
 from complik._objectives.mean_law import MeanLaw
 from complik._objectives.working_correlation import Whitening, WorkingCorrelation
+from complik._parts import total
 
 _PILOT_ROWS = 50_000
 
@@ -77,21 +78,25 @@ class QuasiSum(Objective):
     def _row_factors(self) -> Floats:
         return np.ones(self.rows.size) if self.factors is None else self._by_row(self.factors)
 
+    def _mean_square(self, squares: float, count: float) -> float:
+        squares, count = total("squares", np.array([squares, count]))
+        return float(squares / (count - self.fitted))
+
     def correlation(self, phi: Floats) -> tuple[Floats, float, Floats]:
         """Return the standardised rows, the dispersion, and the correlation's parameters."""
         standardized, factors = self.rows.standardized(phi), self._row_factors()
         residuals = standardized[1]
-        dispersion = float(np.einsum("i,i,i", factors, residuals, residuals)) / (
-            factors.sum() - self.fitted
+        dispersion = self._mean_square(
+            np.einsum("i,i,i", factors, residuals, residuals), factors.sum()
         )
         if self.working is None or not 0 < dispersion < np.inf:
             return standardized, dispersion, np.zeros(0)
-        return standardized, dispersion, self.working.estimate(residuals / dispersion**0.5, factors)
+        return standardized, dispersion, self.working.estimate(residuals, factors, dispersion)
 
     def dispersion(self, phi: Floats) -> float:
         """Return Pearson's statistic over its degrees of freedom."""
         if self.rows.law.is_native and self.factors is None:
-            return core.sum_quasi(self.rows, phi, 1, None)[3] / (self.rows.size - self.fitted)
+            return self._mean_square(core.sum_quasi(self.rows, phi, 1, None)[3], self.rows.size)
         return self.correlation(phi)[1]
 
     def _whitened(self, phi: Floats) -> Floats:

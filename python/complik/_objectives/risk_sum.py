@@ -11,6 +11,7 @@ from complik._common import Array, Floats, InputError
 from complik._data.columns import Column
 from complik._native import core
 from complik._objectives.base import Evaluation, Objective, sum_by
+from complik._parts import needs_all_rows
 from complik._structure.risk_order import RiskOrder
 
 #: Operations in one pass with exact ties: a few minutes' worth.
@@ -155,6 +156,7 @@ class RiskSum(Objective):
 
     def block_hessians(self, phi: Floats, labels: Array) -> Floats:
         """Return what the Hessian loses without each block. Many blocks share it equally."""
+        needs_all_rows("The jackknife of a partial likelihood shares curvature among all units")
         whole, count = self.evaluate(phi).hessian, labels.max() + 1
         if count > _MOST_REFITTED_BLOCKS:
             return np.broadcast_to(whole / count, (count, *whole.shape))

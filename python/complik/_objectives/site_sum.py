@@ -4,10 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from complik._common import Floats
 from complik._data.columns import Column
 from complik._native import core
 from complik._objectives.base import Evaluation, LocalObjective
+from complik._parts import total
 from complik._structure.layouts import Grid, Layout, cell_count
 
 #: A pilot sums about this many cells, or a nineteenth of them if that is more.
@@ -56,7 +59,7 @@ class SiteSum(LocalObjective):
 
     def count_terms(self, phi: Floats) -> int:
         """Return the number of sites that no missing value drops."""
-        return round(self._sums(phi, _VALUE)[1])
+        return total("terms", lambda: round(self._sums(phi, _VALUE)[1]))
 
     def unit_scores(self, phi: Floats) -> Floats:
         """Return each cell's gradient."""
@@ -68,11 +71,16 @@ class SiteSum(LocalObjective):
 
     def local_variability(self, phi: Floats) -> Floats:
         """Return the sum of products of each score with its own and its neighbours'."""
-        return self._kernel.evaluate(self, phi, _VARIABILITY, 1)[1]
+        return total("variability", lambda: self._kernel.evaluate(self, phi, _VARIABILITY, 1)[1])
 
     def predictors(self, phi: Floats) -> Floats:
         """Return each cell's predictor given its neighbours, or NaN if it is unknown."""
-        return self._kernel.predictors(self, phi)
+        found = self._kernel.predictors(self, phi)
+        if not (isinstance(grid := self.layout, Grid) and grid.before):
+            return found
+        known = np.full(grid.shape, np.nan)
+        known[grid.own] = found.reshape(grid.shape)[grid.own]
+        return known.ravel()
 
     def pilot(self) -> "SiteSum | None":
         """Return the sum over a regular sample of a large grid's tiles."""

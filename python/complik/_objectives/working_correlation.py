@@ -1,13 +1,16 @@
-"""Working correlations, estimated by moments from residuals whose mean square is 1."""
+"""Working correlations, estimated by moments from Pearson residuals."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sized
 from typing import NamedTuple
 
 import numpy as np
 
 from complik._common import Array, Floats
 from complik._native import core
+from complik._parts import across, extremes, total
 from complik._structure.units import Clusters
+from complik._structure.visits import least_gap, usual_gap
 
 #: A moment estimate can leave the definite matrices. It is then held this far inside.
 MARGIN = 1e-3
@@ -26,7 +29,7 @@ class WorkingCorrelation(ABC):
     """A family of correlation matrices for the rows of each cluster."""
 
     @abstractmethod
-    def estimate(self, residuals: Floats, weights: Floats) -> Floats:
+    def estimate(self, residuals: Floats, weights: Floats, dispersion: float) -> Floats:
         """Return the parameters. A row's weight is its cluster's."""
 
     @abstractmethod
@@ -41,7 +44,7 @@ class WorkingCorrelation(ABC):
 class Independence(WorkingCorrelation):
     """No correlation."""
 
-    def estimate(self, residuals: Floats, weights: Floats) -> Floats:
+    def estimate(self, residuals: Floats, weights: Floats, dispersion: float) -> Floats:
         return np.zeros(0)
 
     def whitening(self, alpha: Floats) -> Whitening:
@@ -56,14 +59,17 @@ class Exchangeable(WorkingCorrelation):
 
     def __init__(self, clusters: Clusters) -> None:
         self._starts, self._sizes = clusters.starts[:-1], clusters.sizes
+        self._largest = extremes("sizes", self._sizes)[1]
 
-    def estimate(self, residuals: Floats, weights: Floats) -> Floats:
+    def estimate(self, residuals: Floats, weights: Floats, dispersion: float) -> Floats:
         sums, by_unit = np.add.reduceat(residuals, self._starts), weights[self._starts]
         products = np.einsum("i,i,i", by_unit, sums, sums) - np.einsum(
             "i,i,i", weights, residuals, residuals
         )
-        alpha = products / max(np.sum(by_unit * self._sizes * (self._sizes - 1)), 1e-300)
-        return np.clip([alpha], (MARGIN - 1) / max(self._sizes.max() - 1, 1), 1 - MARGIN)
+        pairs = np.sum(by_unit * self._sizes * (self._sizes - 1))
+        products, pairs = total("products", np.array([products, pairs]))
+        alpha = products / dispersion / max(pairs, 1e-300)
+        return np.clip([alpha], (MARGIN - 1) / max(self._largest - 1, 1), 1 - MARGIN)
 
     def whitening(self, alpha: Floats) -> Whitening:
         return Whitening(exchangeable=float(alpha[0]))
@@ -77,11 +83,11 @@ class Autoregressive(WorkingCorrelation):
 
     def __init__(self, clusters: Clusters, gaps: Floats) -> None:
         """`gaps` lie between each cluster's successive rows."""
-        least = float(gaps.min()) if len(gaps) else 1.0
+        least = float(np.nan_to_num(least_gap(gaps), posinf=1))
         steps = (gaps / least).round()
-        self._signed = bool((np.abs(gaps / least - steps) < 1e-6).all())
+        self._signed = across("whole steps", bool((np.abs(gaps / least - steps) < 1e-6).all()), all)
         #: Alpha is the correlation over this much time.
-        self.unit = least if self._signed else float(np.median(gaps))
+        self.unit = least if self._signed else usual_gap(gaps)
         self._gaps, codes = np.unique(
             steps if self._signed else gaps / self.unit, return_inverse=True
         )
@@ -92,11 +98,11 @@ class Autoregressive(WorkingCorrelation):
         powers = alpha**gaps * np.array([1 + 0 * gaps, gaps / alpha, gaps * (gaps - 1) / alpha**2])
         return np.vstack([np.zeros(3), powers.T])
 
-    def estimate(self, residuals: Floats, weights: Floats) -> Floats:
+    def estimate(self, residuals: Floats, weights: Floats, dispersion: float) -> Floats:
         later = weights[1:] * (self._codes[1:] > 0)
-        adjacent = np.einsum("i,i,i", later, residuals[1:], residuals[:-1]) / max(
-            later.sum(), 1e-300
-        )
+        products = np.einsum("i,i,i", later, residuals[1:], residuals[:-1])
+        products, pairs = total("products", np.array([products, later.sum()]))
+        adjacent = products / dispersion / max(pairs, 1e-300)
         low, high, ones = (
             MARGIN - 1 if self._signed else 1e-9,
             1 - MARGIN / 10,
@@ -105,9 +111,9 @@ class Autoregressive(WorkingCorrelation):
         alpha = float(np.clip(adjacent, low / 1.01 if self._signed else 0.01, 0.98))
         for _ in range(60):
             at = alpha or 1e-30
-            _, slope, bend = core.sum_lagged(
-                ones, weights, self._codes, self._powers(at, 2)
-            ) - 2 * (core.sum_lagged(residuals, weights, self._codes, self._powers(at, 1)))
+            squares = core.sum_lagged(ones, weights, self._codes, self._powers(at, 2))
+            cross = core.sum_lagged(residuals, weights, self._codes, self._powers(at, 1))
+            _, slope, bend = total(("misfit", at), squares - 2 * cross / dispersion)
             low, high = (low, alpha) if slope > 0 else (alpha, high)
             step = -slope / bend if bend > 0 else np.inf
             if abs(step) < 1e-7 or high - low < 1e-12 or slope == 0:
@@ -126,7 +132,8 @@ class Autoregressive(WorkingCorrelation):
 class Unstructured(WorkingCorrelation):
     """Each two times' mean product, over the clusters seen at both."""
 
-    def __init__(self, clusters: Clusters, occasions: Array) -> None:
+    def __init__(self, clusters: Clusters, occasions: Array, times: Sized) -> None:
+        self._shape = len(clusters.sizes), len(times)
         self._cells, self._starts = (clusters.unit, occasions), clusters.starts[:-1]
         self._seen = self.spread(np.ones(len(occasions)))
         packed = np.packbits(self._seen > 0, axis=1)
@@ -143,7 +150,7 @@ class Unstructured(WorkingCorrelation):
 
     def spread(self, values: Floats) -> Floats:
         """Return clusters by occasions, with 0 for a missed one."""
-        table = np.zeros([codes.max() + 1 for codes in self._cells])
+        table = np.zeros(self._shape)
         table[self._cells] = values
         return table
 
@@ -151,11 +158,11 @@ class Unstructured(WorkingCorrelation):
         """Multiply each cluster's values by its matrix."""
         return (self.spread(values) @ self.matrix(alpha, alpha))[self._cells]
 
-    def estimate(self, residuals: Floats, weights: Floats) -> Floats:
+    def estimate(self, residuals: Floats, weights: Floats, dispersion: float) -> Floats:
         table, by_unit = self.spread(residuals), weights[self._starts]
-        matrix = (
-            (table.T * by_unit) @ table / np.maximum((self._seen.T * by_unit) @ self._seen, 1e-300)
-        )
+        sums = np.array([(x.T * by_unit) @ x for x in (table, self._seen)])
+        products, pairs = total("products", sums)
+        matrix = products / dispersion / np.maximum(pairs, 1e-300)
         np.fill_diagonal(matrix, 0)
         shrink = (1 - MARGIN) / max(-np.linalg.eigvalsh(matrix)[0], 1 - MARGIN)
         return (shrink * matrix + np.eye(len(matrix))).ravel()

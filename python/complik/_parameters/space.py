@@ -78,9 +78,9 @@ NO_COEFFICIENTS = Coefficients((), np.zeros((0, 0)))
 class ParameterSpace:
     """Regression coefficients followed by other parameters."""
 
-    #: 0, unless the score across a bound has tails too heavy for a normal law. The errors then hold
-    #: an estimate that lies on one, and this is how many terms share each rare event that tells of it.
-    repeats_on_bounds = 0
+    #: 0, unless the score across a bound has tails too heavy for a normal law. The errors then
+    #: hold an estimate that lies on one, and this many terms share each event that bears on it.
+    repeats_on_bounds = 0.0
 
     def __init__(
         self,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -61,6 +61,10 @@ class Fit(Generic[ModelType]):
     """
 
     converged = True
+    #: On partitioned data: the results that are sums over parts or need no rows, and those that
+    #: each part gives for its own rows. Any other gathers the rows.
+    _from_sums: ClassVar[tuple[str, ...]] = ()
+    _by_row: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, model: ModelType, estimate: Estimate, plain_intervals: bool) -> None:
         self.model, self._estimate, self._plain_intervals = model, estimate, plain_intervals

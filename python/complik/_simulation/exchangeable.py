@@ -6,11 +6,12 @@ import numpy as np
 
 from complik._common import Array, Floats
 from complik._parameters.domains import Domain
+from complik._parts import extremes
 
 
 def correlation_domain(sizes: Array) -> Domain:
     """Return the correlations that every cluster allows. At the lowest, the largest sums to 0."""
-    largest = max(int(sizes.max()), 2)
+    largest = max(int(extremes("sizes", sizes)[1]), 2)
     return Domain(-1 / (largest - 1), 1.0, lower_closed=largest > 2)
 
 

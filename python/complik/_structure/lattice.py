@@ -148,6 +148,18 @@ class Lattice:
         return Placement(_as_graph(grid, ordered), self._describe(shape), cell_of_row)
 
 
+class LatticeTile(Lattice):
+    """A box of a lattice, with a halo of these depths. On a torus the halo has wrapped already."""
+
+    def __init__(self, whole: Lattice, before: Step, after: Step) -> None:
+        self._whole, self._before, self._after = whole, before, after
+
+    def _place(self, data: Dataset) -> Placement:
+        shape = self._whole.shape or ()
+        grid = Grid(data.shape, False, self._whole._grid(shape).steps, self._before, self._after)
+        return Placement(grid, self._whole._describe(shape))
+
+
 @cache
 def _steps(long_axes: tuple[bool, ...], order: int, split: bool) -> tuple[tuple[Step, ...], ...]:
     moves = itertools.product(*[(1, 0, -1) if is_long else (0,) for is_long in long_axes])

@@ -29,6 +29,14 @@ class Grid:
     shape: tuple[int, ...]
     torus: bool
     steps: tuple[tuple[Step, ...], ...]
+    #: For a tile of a larger grid, the depth of its halo at either end of each axis.
+    before: Step = ()
+    after: Step = ()
+
+    @property
+    def own(self) -> tuple[slice, ...]:
+        """The cells that are not in the halo."""
+        return tuple(slice(a, -b or None) for a, b in zip(self.before, self.after, strict=True))
 
     @property
     def directions(self) -> int:

@@ -15,6 +15,7 @@ import pandas as pd
 from complik._common import Array, Floats, InputError, check_count
 from complik._data.columns import as_array, as_column
 from complik._native import core
+from complik._parts import needs_all_rows, total
 from complik._structure.sites import Points, Sites
 from complik._structure.units import joint_codes
 
@@ -115,8 +116,19 @@ class PairList(NamedTuple):
 class PairRule(ABC):
     """A choice of pairs. No pair joins two clusters or replicates."""
 
+    #: How many times its longest pair a tile must see beyond its edge, or 0 if no halo would do.
+    _halo_depth = 0
+
     @abstractmethod
     def _select(self, sites: Sites) -> PairList: ...
+
+    def _radius(self, sites: Sites) -> float:
+        """Return how far any of these sites looks for partners, even once others are added."""
+        raise NotImplementedError
+
+    def _counted(self, sites: Sites) -> Array | None:
+        """Mark the sites that no other tile counts, or return None if that is all of them."""
+        return None
 
 
 def select_pairs(rule: Any, sites: Sites) -> PairList | None:
@@ -129,7 +141,7 @@ def select_pairs(rule: Any, sites: Sites) -> PairList | None:
             f"not {rule!r}."
         )
     listed = rule._select(sites)
-    if listed.count == 0:
+    if total("selected pairs", listed.count) == 0:
         raise InputError(f"pairs={rule!r} selects no pair of observed responses.")
     return listed
 
@@ -153,6 +165,8 @@ class Within(PairRule):
         apart but for rounding are included.
     """
 
+    _halo_depth = 1
+
     def __init__(self, distance: Any) -> None:
         if isinstance(distance, datetime.timedelta | np.timedelta64):
             distance = pd.Timedelta(distance) / pd.Timedelta(days=1)
@@ -168,6 +182,9 @@ class Within(PairRule):
             sites.points, sites.geometry.chord(self.distance), sites.geometry.slack
         )
 
+    def _radius(self, sites: Sites) -> float:
+        return sites.geometry.chord(self.distance)
+
 
 class Nearest(PairRule):
     """Pair two sites if either is among the other's `k` nearest. Ties are all included.
@@ -177,6 +194,8 @@ class Nearest(PairRule):
     k : int
         At most 1,000.
     """
+
+    _halo_depth = 2
 
     def __init__(self, k: int) -> None:
         self.k = check_count("The number of neighbours", k)
@@ -191,6 +210,36 @@ class Nearest(PairRule):
         check_pair_count(sizes @ np.minimum(self.k, sizes - 1) / 2, MOST_LISTED, rough=True)
         radii = core.find_radii(sites.points, self.k)
         return _within_reach(sites.points, radii, sites.geometry.slack)
+
+    def _radius(self, sites: Sites) -> float:
+        too_few = len(sites.rows) <= self.k
+        return math.inf if too_few else float(core.find_radii(sites.points, self.k).max())
+
+
+class Seamed(PairRule):
+    """A rule on a tile with its halo. A pair that crosses a seam belongs to the earlier tile."""
+
+    def __init__(self, rule: PairRule, sides: Array, longest: float) -> None:
+        """Each row's side is -1, 0 or 1, as its tile comes before this one, is it, or follows."""
+        self._rule, self._sides, self._longest = rule, sides, longest
+
+    def __repr__(self) -> str:
+        return repr(self._rule)
+
+    def _select(self, sites: Sites) -> PairList:
+        listed, sides, at = (
+            self._rule._select(sites),
+            self._sides[sites.rows],
+            sites.points.coordinates,
+        )
+        listed = listed.take(np.minimum(sides[listed.first], sides[listed.second]) == 0)
+        # A site on the halo's far edge misses its nearer neighbours, and so looks too far.
+        return listed.take(
+            np.linalg.norm(at[listed.first] - at[listed.second], axis=1) <= self._longest
+        )
+
+    def _counted(self, sites: Sites) -> Array:
+        return self._sides[sites.rows] == 0
 
 
 class Multiscale(PairRule):
@@ -313,6 +362,7 @@ class Pairs(PairRule):
         return f"Pairs({len(self._weights):,} listed)"
 
     def _select(self, sites: Sites) -> PairList:
+        needs_all_rows("Listed pairs name positions among all the rows")
         if (last := self._ends.max(initial=0)) >= sites.given_rows:
             raise InputError(f"pairs names position {last}, but there are only {sites.given_rows}.")
         position = np.full(sites.given_rows, -1)

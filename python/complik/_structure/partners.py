@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 
 from complik._common import Array, Floats
+from complik._parts import total
 from complik._structure.pairs import MOST_LISTED, PairList, PairRule, check_pair_count
 from complik._structure.sites import Sites
 
@@ -15,6 +16,7 @@ _MOST, _MOST_PER_ROW = 5e7, 100
 
 def too_many_pairs(count: float, rows: int) -> bool:
     """Whether all pairs would cost far more than the rows warrant."""
+    count, rows = total("pairs and rows", np.array([count, rows], float))
     return count > max(_MOST, _MOST_PER_ROW * rows)
 
 

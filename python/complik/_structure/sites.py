@@ -7,6 +7,7 @@ import pandas as pd
 
 from complik._common import Array, Floats, InputError, check_choice
 from complik._native import core
+from complik._parts import across, total
 
 EARTH_RADIUS = 6371.0
 MOST_SITES = 10**8
@@ -51,13 +52,21 @@ class Points(NamedTuple):
         return np.array([np.ptp(axis) for axis in self.coordinates.T])
 
 
-def cell_labels(coordinates: Floats, size: float, shift: float = 0.0) -> Array:
-    """Number the cubes of this size that hold points, and return each point's."""
-    labels = np.zeros(len(coordinates), np.int64)
-    for axis in coordinates.T:
-        cells = pd.factorize(np.floor((axis - axis.min()) / size + shift), sort=True)[0]
-        labels = pd.factorize(labels * (cells.max() + 1) + cells, sort=True)[0]
+def cell_labels(cells: Floats) -> Array:
+    """Number the distinct rows of whole numbers."""
+    labels = np.zeros(len(cells), np.int64)
+    for axis in cells.T:
+        codes = pd.factorize(axis, sort=True)[0]
+        labels = pd.factorize(labels * (codes.max() + 1) + codes, sort=True)[0]
     return labels
+
+
+def sample_of(coordinates: Floats, size: int) -> Floats:
+    """Return about this many of all parts' points, whatever their order and their parts."""
+    if (stride := total("points", len(coordinates)) // size + 1) > 1:
+        keys = pd.util.hash_pandas_object(pd.DataFrame(coordinates + 0.0), index=False).to_numpy()
+        coordinates = coordinates[keys % stride == 0]
+    return across("sample of points", coordinates, np.vstack)
 
 
 class Geometry(NamedTuple):
@@ -72,7 +81,7 @@ class Geometry(NamedTuple):
         """Check the distance's name. `epsilon` is that of the type that held the coordinates."""
         check_choice("distance", distance, ("euclidean", "great-circle", "chordal"))
         size = np.nanmax(np.abs(given), initial=0) if distance == "euclidean" else 3 * EARTH_RADIUS
-        return cls(distance, float(4 * epsilon * size))
+        return cls(distance, across("slack", float(4 * epsilon * size), max))
 
     @property
     def sphere(self) -> float:

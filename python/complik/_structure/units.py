@@ -7,6 +7,7 @@ import pandas as pd
 
 from complik._common import Array, Floats, InputError, check_choice
 from complik._data.columns import as_column, describe_position, refuse_infinity
+from complik._parts import TooFewRows, across, extremes, total
 
 
 def group_codes(groups: pd.Series) -> Array:
@@ -65,7 +66,7 @@ class UnitWeights(NamedTuple):
         check_choice("weight_type", weight_type, ("auto", "frequency", "sampling"))
         if values is None:
             return cls(np.broadcast_to(1.0, count), None)
-        whole = bool((values == values.round()).all())
+        whole = across("whole weights", bool((values == values.round()).all()), all)
         if weight_type == "frequency" and not whole:
             raise InputError("Frequency weights must be whole numbers.")
         default = "frequency" if whole else "sampling"
@@ -83,11 +84,9 @@ class UnitWeights(NamedTuple):
 
     def facts(self) -> list[tuple[str, str]]:
         """Return a line for the summary, if there are weights."""
-        return (
-            []
-            if self.kind is None
-            else [("Weights", f"{self.kind}, totalling {self.values.sum():,g}")]
-        )
+        if self.kind is None:
+            return []
+        return [("Weights", f"{self.kind}, totalling {total('weights', self.values.sum()):,g}")]
 
 
 class Clusters(NamedTuple):
@@ -104,7 +103,7 @@ class Clusters(NamedTuple):
         kept = usable & (codes >= 0) & (True if weights is None else weights > 0)
         rows = np.flatnonzero(kept)
         if len(rows) == 0:
-            raise InputError("No row is left: each has a missing value or a weight of 0.")
+            raise TooFewRows("No row is left: each has a missing value or a weight of 0.")
         rows = rows[np.argsort(codes[rows], kind="stable")]
         begins = np.append(True, codes[rows[1:]] != codes[rows[:-1]])
         by_row = None if weights is None else weights[rows]
@@ -117,8 +116,10 @@ class Clusters(NamedTuple):
 
     def describe(self) -> str:
         """Return their number and sizes, for the summary."""
-        least, most = self.sizes.min(), self.sizes.max()
-        return f"{len(self.sizes):,}, of size {least:,}" + (f" to {most:,}" if most > least else "")
+        least, most = extremes("sizes", self.sizes)
+        return f"{total('clusters', len(self.sizes)):,}, of size {least:,}" + (
+            f" to {most:,}" if most > least else ""
+        )
 
     @property
     def sizes(self) -> Array:

@@ -9,12 +9,24 @@ import pandas as pd
 from complik._common import Array, Floats, InputError, listed
 from complik._data.columns import refuse_infinity
 from complik._data.survival import in_days
+from complik._data.tables import number_levels
+from complik._parts import across, typical
 from complik._structure.sites import Geometry, Points, Sites
 from complik._structure.units import Clusters, group_codes
 
 _PER_DAY = {"days": 1, "hours": 24, "minutes": 1440, "seconds": 86_400}
 #: Over a unit of time that is many gaps long, a correlation would vanish.
 LEAST_GAP = 0.05
+
+
+def usual_gap(gaps: Floats) -> float:
+    """Return about the median, or 1 if there is no gap."""
+    return float(np.nan_to_num(typical("gap", np.median(gaps) if len(gaps) else np.nan), nan=1))
+
+
+def least_gap(gaps: Floats) -> float:
+    """Return the shortest, or infinity if there is no gap."""
+    return across("least gap", float(gaps.min(initial=np.inf)), min)
 
 
 class Visits(NamedTuple):
@@ -53,8 +65,7 @@ class Visits(NamedTuple):
         """Count dates in the longest unit that is not far longer than the usual gap."""
         if self.times is None or in_days(self.times[:1], "time")[1] is None:
             return self
-        gaps = self.distinct_times(clusters)[1]
-        usual = np.median(gaps) if len(gaps) else 1
+        usual = usual_gap(self.distinct_times(clusters)[1])
         fitting = (unit for unit, count in _PER_DAY.items() if usual * count >= LEAST_GAP)
         return self._replace(unit=next(fitting, "seconds"))
 
@@ -84,8 +95,8 @@ class Visits(NamedTuple):
 
     def occasions(self, clusters: Clusters, most: int) -> tuple[Array, pd.Index]:
         """Return each row's place among the sorted times of all clusters, and those times."""
-        codes, levels = pd.factorize(
-            self._ranks(clusters) if self.times is None else self.times, sort=True
+        codes, levels = number_levels(
+            self._ranks(clusters) if self.times is None else self.times, "time"
         )
         if len(levels) > most:
             raise InputError(
@@ -93,7 +104,7 @@ class Visits(NamedTuple):
                 f"at most {most}. Number the visits, or use correlation='ar1'."
             )
         self._refuse_repeats(clusters, codes)
-        return codes, pd.Index(levels)
+        return codes, levels
 
     def sites(self, clusters: Clusters, given_rows: int) -> Sites:
         """Return the rows as points on a line, for the rules that choose pairs."""

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from complik._common import Floats, InputError
 from complik._data.datasets import open_dataset
+from complik._data.tables import Table, named_columns
 from complik._models.base import FitType
 from complik._models.clustered.cluster_fit import ClusterFit
 from complik._models.regression import Regression
@@ -15,16 +17,23 @@ from complik._objectives.link import NONE, Feature, Link, Term
 from complik._parameters.domains import Domain
 from complik._parameters.jets import Jet
 from complik._parameters.space import Parameter, ParameterSpace
+from complik._parts import across
 from complik._structure.pairs import Lags, PairList, PairRule, select_pairs
 from complik._structure.partners import Partners, too_many_pairs
 from complik._structure.units import group_codes
-from complik._structure.visits import LEAST_GAP, Visits
+from complik._structure.visits import LEAST_GAP, Visits, least_gap, usual_gap
 
 
 class Clustered(Regression[FitType]):
     """Rows in groups, and perhaps in order of time within each."""
 
     _visits: Visits
+
+    @classmethod
+    def _kept_whole(cls, arguments: dict[str, Any], table: Table) -> list[list[pd.Series]]:
+        if arguments.get("groups") is None:
+            return super()._kept_whole(arguments, table)
+        return [named_columns(arguments["groups"], table)]
 
     def _group(
         self,
@@ -66,9 +75,10 @@ class Clustered(Regression[FitType]):
         times, gaps = self._visits.distinct_times(self._clusters)
         link = Link([Term(0, NONE, Feature.LAG)], times[:, None], curve="geometric", shape=0)
         # A negative rho needs whole lags, and the slope at 0 is infinite for a lag below 1.
-        steps = bool(len(gaps) and gaps.min() == 1 and (gaps == gaps.round()).all())
+        whole = across("whole gaps", bool((gaps == gaps.round()).all()), all)
+        steps = (least_gap(gaps) == 1) & whole
         domain = Domain(-1.0 if signed and steps else 0.0, 1.0, steps and not signed, not signed)
-        if not LEAST_GAP <= (typical := float(np.median(gaps)) if len(gaps) else 1.0) <= 1e6:
+        if not LEAST_GAP <= (typical := usual_gap(gaps)) <= 1e6:
             raise InputError(
                 "The correlation is over one unit of time, but rows are "
                 f"about {typical:.3g} apart. Rescale the times, so that this gap is near 1."

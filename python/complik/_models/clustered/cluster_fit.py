@@ -16,6 +16,7 @@ class ClusterFit(Fit["Regression[Any]"]):
     """A fitted regression on clusters."""
 
     model: "Regression[Any]"
+    _by_row = ("predict", "residuals")
 
     def _new_predictor(self, new_data: Any) -> tuple[Floats, Any]:
         """Return the working predictor of new rows or the model's own, and what shapes results."""

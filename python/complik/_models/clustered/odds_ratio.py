@@ -18,6 +18,7 @@ from complik._objectives.base import Objective
 from complik._objectives.link import Feature, Link, Term
 from complik._objectives.pair_sum import Density
 from complik._parameters.space import Coefficients, ParameterSpace, join_coefficients
+from complik._parts import TooFewRows
 from complik._simulation.clusters import draw_correlated
 from complik._structure.pairs import PairList, PairRule
 
@@ -80,7 +81,7 @@ class OddsRatioBinary(Clustered[ClusterFit]):
         self, columns: dict[str, tuple[pd.Series, str]], listed: PairList
     ) -> Coefficients:
         if listed.count == 0:
-            raise InputError("There is no pair of observed responses to use.")
+            raise TooFewRows("There is no pair of observed responses to use.")
         table: dict[str, Any] = {"the pair": np.zeros(listed.count)}
         if re.search(r"\blag\b(?!\()", self._association) and "lag" not in columns:
             times = self._visits.numbers(self._clusters)

@@ -9,6 +9,7 @@ from scipy import special
 from complik._common import Array, Floats, InputError, check_choice
 from complik._data.datasets import open_dataset
 from complik._data.design import Design
+from complik._data.tables import number_levels
 from complik._models.clustered.base import Clustered
 from complik._models.clustered.cluster_fit import ClusterFit
 from complik._models.families import Probit
@@ -17,6 +18,7 @@ from complik._objectives.link import Link
 from complik._objectives.pair_sum import Density, Part
 from complik._parameters.domains import CORRELATION
 from complik._parameters.space import Coefficients, Parameter, ParameterSpace
+from complik._parts import total
 from complik._simulation.clusters import autoregression, draw_correlated
 from complik._simulation.exchangeable import correlation_domain, draw_exchangeable
 from complik._structure.pairs import PairList, PairRule
@@ -100,7 +102,8 @@ class MultivariateProbit(Clustered[ClusterFit]):
         coefficients, _ = self._read_design(False)
         if self._binary:
             return coefficients, Probit().independent_fit(self._y, None, self._design, self._offset)
-        used, codes, counts = np.unique(self._y, return_inverse=True, return_counts=True)
+        codes, used = number_levels(self._y, "levels in use")
+        counts = total(("counts", len(used)), np.bincount(codes, minlength=len(used)))
         if len(used) < 2:
             raise InputError("The rows in use have only one level of the response.")
         self._y, self._levels = 1.0 * codes, self._data.response.levels[used.astype(int)]
@@ -112,24 +115,22 @@ class MultivariateProbit(Clustered[ClusterFit]):
             -coefficients.basis[0, 1:],
         )
         names = [*coefficients.names[1:], *(f"cut[{k}]" for k in range(cuts))]
-        start = special.ndtri(np.cumsum(counts)[:-1] / self.nobs) + self._offset.mean()
+        start = special.ndtri(np.cumsum(counts)[:-1] / counts.sum()) + self._offset.mean()
         return Coefficients(names, basis), np.append(np.zeros(self._design.shape[1]), start)
 
     def _unstructured(self, listed: PairList) -> tuple[list[Parameter], float]:
         self._occasions, times = self._visits.occasions(self._clusters, _MOST_OCCASIONS)
-        self._places = np.triu_indices(len(times), 1)
+        self._times, self._cells = len(times), np.triu_indices(len(times), 1)
         classes = self._class_of(listed)
         order = np.argsort(classes, kind="stable")
-        parts = np.split(
-            order, np.cumsum(np.bincount(classes, minlength=len(self._places[0])))[:-1]
-        )
+        parts = np.split(order, np.cumsum(np.bincount(classes, minlength=len(self._cells[0])))[:-1])
         self._classes = [listed.take(part) for part in parts]
-        return [Parameter(f"rho[{s},{t}]", CORRELATION) for s, t in np.transpose(self._places)], 0.3
+        return [Parameter(f"rho[{s},{t}]", CORRELATION) for s, t in np.transpose(self._cells)], 0.3
 
     def _class_of(self, pairs: PairList) -> Array:
-        count = self._occasions.max() + 1
+        count = self._times
         numbers = np.zeros((count, count), int)
-        numbers[self._places] = np.arange(len(self._places[0]))
+        numbers[self._cells] = np.arange(len(self._cells[0]))
         return (numbers + numbers.T)[self._occasions[pairs.first], self._occasions[pairs.second]]
 
     def _pair_parts(self, weights: Floats) -> list[Part]:
@@ -214,8 +215,8 @@ class MultivariateProbit(Clustered[ClusterFit]):
     def _notes(self, phi: Floats) -> list[str]:
         if self._correlation != "unstructured":
             return []
-        matrix = np.eye(self._occasions.max() + 1)
-        matrix[self._places] = phi[self._problem.marginal :]
+        matrix = np.eye(self._times)
+        matrix[self._cells] = phi[self._problem.marginal :]
         return indefinite_note(matrix)
 
 

@@ -24,6 +24,7 @@ from complik._parameters.constraints import Constraints
 from complik._parameters.domains import POSITIVE
 from complik._parameters.jets import Jet
 from complik._parameters.space import Coefficients, Parameter, ParameterSpace
+from complik._parts import needs_all_rows, total
 from complik._results.plots import axes_or_new
 from complik._structure.pairs import PairRule
 from complik._structure.risk_order import rank_times
@@ -33,6 +34,7 @@ class PairedFit(ClusterFit):
     """A fitted `PairedSurvival`."""
 
     model: "PairedSurvival"
+    _from_sums = ("survival",)
 
     def predict(self, new_data: Any = None, kind: str = "linear") -> Any:
         """Return each row's linear predictor Xβ, or with ``kind="risk"`` its exponential."""
@@ -54,6 +56,8 @@ class PairedFit(ClusterFit):
         pandas.DataFrame
             Rows by times.
         """
+        if new_data is None:
+            needs_all_rows("These curves are those of all the rows")
         (predictor, rows), times = self._new_predictor(new_data), read_times(times)
         baseline = self.model._log_baseline(in_days(times, "times")[0], self._estimate.solution.phi)
         return pd.DataFrame(np.exp(-np.exp(predictor[:, None] + baseline)), rows.index, times)
@@ -115,6 +119,8 @@ class PairedSurvival(Clustered[PairedFit]):
     ) -> None:
         check_choice("margin", margin, ("weibull", "cox"))
         self._is_cox, self._copula = margin == "cox", Copula.named(copula)
+        if self._is_cox:
+            needs_all_rows("Cox margins share one baseline")
         read: Any = formula
         if not isinstance(read, SurvivalData):
             read = SurvivalData.from_formula(formula, data, None, weights, not self._is_cox)
@@ -262,13 +268,13 @@ class PairedSurvival(Clustered[PairedFit]):
         return pd.DataFrame(columns, self._data.index)
 
     def _check_estimable(self, fixed: Constraints) -> None:
-        if not self._y[:, 1].any():
+        if not total("events", self._y[:, 1].sum()):
             raise FitError("There is no event, so there is no estimate.")
 
     def _facts(self) -> list[tuple[str, str]]:
         _, *rest = super()._facts()
         margins = "Cox, with Breslow's baseline" if self._is_cox else "Weibull"
-        own = [("Events", f"{self._y[:, 1].sum():,.0f}"), ("Margins", margins)]
+        own = [("Events", f"{total('events', self._y[:, 1].sum()):,.0f}"), ("Margins", margins)]
         return [("Response", self._described), *own, ("Copula", self._copula.name), *rest]
 
     def _notes(self, phi: Floats) -> list[str]:

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from complik._common import FitError, Floats, InputError, check_choice
+from complik._data.survival import in_days
+from complik._data.tables import number_levels
 from complik._inference.dependence import Independent
 from complik._inference.problem import Problem
 from complik._inference.solver import rough_maximum
@@ -23,6 +25,7 @@ from complik._objectives.working_correlation import (
     WorkingCorrelation,
 )
 from complik._parameters.space import ParameterSpace
+from complik._parts import extremes, total
 from complik._structure.units import Clusters
 
 _FAMILIES = {"gaussian": "constant", "binomial": "mu(1-mu)", "poisson": "mu", "gamma": "mu^2"}
@@ -72,7 +75,7 @@ class MarginalModel(MeanModel[FitType]):
         if self._correlation == "ar1":
             return Autoregressive(clusters, self._visits.distinct_times(clusters)[1])
         if self._correlation == "unstructured":
-            return Unstructured(clusters, self._visits.occasions(clusters, _MOST_OCCASIONS)[0])
+            return Unstructured(clusters, *self._visits.occasions(clusters, _MOST_OCCASIONS))
         return Exchangeable(clusters) if self._correlation == "exchangeable" else Independence()
 
     def _independent(self) -> QuasiSum:
@@ -91,6 +94,7 @@ class GeeFit(MeanFit):
     """A fitted `GEE`."""
 
     model: "GEE"
+    _from_sums = ("dispersion", "alpha", "working_correlation", "qic")
 
     @cached_property
     def _nuisance(self) -> tuple[float, Floats]:
@@ -120,19 +124,15 @@ class GeeFit(MeanFit):
         """The matrix over the sorted distinct times, or without them over the largest group."""
         model, visits = self.model, self.model._visits
         labels = (
-            pd.RangeIndex(model._clusters.sizes.max())
+            pd.RangeIndex(extremes("sizes", model._clusters.sizes)[1])
             if visits.times is None
-            else pd.Index(visits.times.drop_duplicates().sort_values())
+            else number_levels(visits.times, "time")[1].rename(visits.times.name)
         )
         if len(labels) > _MOST_SHOWN:
             raise InputError(
                 f"That matrix has {len(labels):,} rows. See alpha, which determines it."
             )
-        times = (
-            np.unique(visits.numbers(model._clusters))
-            if model._correlation == "ar1"
-            else np.zeros(len(labels))
-        )
+        times = in_days(labels, "time")[0] if model._correlation == "ar1" else np.zeros(len(labels))
         return pd.DataFrame(model._family.matrix(self._nuisance[1], times), labels, labels)
 
     def qic(self, dispersion: float | None = None) -> float:
@@ -153,7 +153,9 @@ class GeeFit(MeanFit):
         model, phi = self.model, self._estimate.solution.phi
         if dispersion is None:
             dispersion = 1.0 if model._rows.law.variance in ("mu", "mu(1-mu)") else self.dispersion
-        information = -model._independent().evaluate(phi).hessian / self.dispersion
+        information = (
+            -total("curvature", model._independent().evaluate(phi).hessian) / self.dispersion
+        )
         return model._deviance(phi) / dispersion + 2 * float(
             np.sum(information * self._estimate.covariance)
         )
@@ -195,7 +197,10 @@ class GEE(MarginalModel[GeeFit]):
         return " Try a simpler working correlation." * (self._correlation != "independence")
 
     def _notes(self, phi: Floats) -> list[str]:
-        alpha, size = self._sum.correlation(phi)[2], max(self._clusters.sizes.max(), 2)
+        alpha, size = (
+            self._sum.correlation(phi)[2],
+            max(extremes("sizes", self._clusters.sizes)[1], 2),
+        )
         least = 1.0
         if self._correlation == "unstructured":
             least = np.linalg.eigvalsh(self._family.matrix(alpha, alpha))[0]

@@ -3,16 +3,19 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from complik._common import FitError, Floats, InputError, check_choice, listed
 from complik._data.columns import ONES, Column, describe_position
 from complik._data.datasets import Dataset, open_dataset
+from complik._data.tables import Table, named_columns
 from complik._models.base import Estimable, FitType
 from complik._models.regression import FromArrays
 from complik._objectives.mean_law import MeanLaw
 from complik._objectives.quasi_sum import QuasiRows
 from complik._parameters.constraints import Constraints
 from complik._parameters.space import ParameterSpace
+from complik._parts import across, total, typical
 from complik._results.fit import Fit
 from complik._results.plots import draw_residuals
 from complik._structure.units import Clusters, group_codes, read_weights
@@ -25,6 +28,7 @@ class MeanFit(Fit[Any]):
     """A fitted mean and variance."""
 
     model: "MeanModel[Any]"
+    _by_row = ("predict", "residuals")
 
     def predict(self, new_data: Any = None, kind: str = "mean") -> Any:
         """Return each row's mean.
@@ -93,6 +97,11 @@ class MeanModel(FromArrays, Estimable[FitType]):
     _data: Dataset
     _clusters: Clusters | None = None
 
+    @classmethod
+    def _kept_whole(cls, arguments: dict[str, Any], table: Table) -> list[list[pd.Series]]:
+        groups = arguments.get("groups", arguments.get("cluster"))
+        return [] if groups is None else [named_columns(groups, table)]
+
     def _read(
         self,
         formula: Any,
@@ -134,7 +143,7 @@ class MeanModel(FromArrays, Estimable[FitType]):
             dataset.size - self.nobs - (0 if by_row is None else int((by_row == 0).sum()))
         )
         dataset.apply_missing_rule(missing, self.n_dropped)
-        if self.nobs < found.complete:
+        if across("more dropped", self.nobs < found.complete, any):
             dataset.restrict(np.bincount(self._kept, minlength=dataset.size) > 0)
             found, design = dataset.examine()
         p = len(design.columns)
@@ -205,7 +214,11 @@ class MeanModel(FromArrays, Estimable[FitType]):
             )
         if not 1e-200 < self._rough_dispersion < 1e200:
             self._rough_dispersion = 1.0
-        scale = 1.0 if law.link in ("log", "logit", "probit", "cloglog") else scale
+        scale = (
+            1.0
+            if law.link in ("log", "logit", "probit", "cloglog")
+            else float(typical("scale", scale))
+        )
         self._start, self._flat_start = start / scale, flat / scale
         design = [column._replace(scale=column.scale / scale) for column in rows.design]
         anchors = None if law.is_native else self._shrunk(rows.response.dense())
@@ -224,15 +237,17 @@ class MeanModel(FromArrays, Estimable[FitType]):
     def _deviance(self, phi: Floats) -> float:
         """Return twice the integral of the quasi-score from each mean to its response."""
         rows, law = self._rows, self._rows.law
-        y, total = rows.response.dense(), rows.value(phi)
+        y, value = rows.response.dense(), rows.value(phi)
         if rows.anchors is None:
-            return np.inf if law.variance in ("mu^2", "mu^3") and (y == 0).any() else -2 * total
-        edge = ~law.is_inside(y)
-        values, first, back = np.unique(y[edge], return_index=True, return_inverse=True)
-        ends = np.array(list(map(law.from_edge, values, law.mean(rows.anchors[edge][first])[0])))
-        return -2 * float(
-            total + (ends[back] * np.broadcast_to(rows.weights.dense(), len(y))[edge]).sum()
-        )
+            value = -np.inf if law.variance in ("mu^2", "mu^3") and (y == 0).any() else value
+        else:
+            edge = ~law.is_inside(y)
+            values, first, back = np.unique(y[edge], return_index=True, return_inverse=True)
+            ends = np.array(
+                list(map(law.from_edge, values, law.mean(rows.anchors[edge][first])[0]))
+            )
+            value += (ends[back] * np.broadcast_to(rows.weights.dense(), len(y))[edge]).sum()
+        return -2 * total("deviance", float(value))
 
     def _facts(self) -> list[tuple[str, str]]:
         facts = [("Response", self._data.response.describe()), ("Mean", self._rows.law.describe())]

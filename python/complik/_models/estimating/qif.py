@@ -21,6 +21,7 @@ from complik._objectives.working_correlation import (
 from complik._parameters.chart import Chart
 from complik._parameters.constraints import Constraints
 from complik._parameters.space import ParameterSpace
+from complik._parts import needs_all_rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +59,7 @@ class QIF(MarginalModel[QifFit], Model[QifFit]):
     _fit_type = QifFit
 
     def _pose(self, space: ParameterSpace) -> Problem:
+        needs_all_rows("QIF weights its equations by all the groups' scores")
         found = rough_maximum(self._independent(), space, self._start)
         self._start, units = self._start if found is None else found, len(self._clusters.sizes)
         self._alpha = self._sum.correlation(self._start)[2]

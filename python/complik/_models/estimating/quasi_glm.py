@@ -10,19 +10,21 @@ from complik._models.base import Model
 from complik._models.estimating.mean_model import MeanFit, MeanModel
 from complik._objectives.mean_law import MeanLaw
 from complik._objectives.quasi_sum import QuasiSum
+from complik._parts import total
 from complik._structure.units import UnitWeights
 
 
 class QuasiFit(MeanFit):
     """A fitted `QuasiGLM`. Its `loglik` is minus half the deviance, less any infinite constant."""
 
+    _from_sums = ("dispersion", "deviance")
+
     @cached_property
     def dispersion(self) -> float:
         """Pearson's statistic over its degrees of freedom."""
-        objective, solution = self._estimate.problem.objective, self._estimate.solution
-        return float(objective.dispersion(solution.phi) or 0) * (
-            (self.nobs - self._space.size) / (self.nobs - solution.chart.size)
-        )
+        problem, solution = self._estimate.problem, self._estimate.solution
+        df, held = problem.residual_df, self._space.size - solution.chart.size
+        return float(problem.objective.dispersion(solution.phi) or 0) * df / (df + held)
 
     @property
     def deviance(self) -> float:
@@ -67,8 +69,8 @@ class QuasiGLM(MeanModel[QuasiFit], Model[QuasiFit]):
         missing: str = "drop",
     ) -> None:
         space = self._read(formula, data, MeanLaw.read(link, variance), weights, missing, cluster)
-        if self.nobs <= space.size:
-            raise InputError(f"{self.nobs} rows leave no dispersion for {space.size} coefficients.")
+        if (rows := total("rows", self.nobs)) <= space.size:
+            raise InputError(f"{rows} rows leave no dispersion for {space.size} coefficients.")
         if self._clusters is None:
             starts, dependence = (
                 None,
@@ -81,7 +83,7 @@ class QuasiGLM(MeanModel[QuasiFit], Model[QuasiFit]):
             )
         objective = QuasiSum(self._rows, starts, None, self._rough_dispersion, space.size)
         self._problem = Problem(
-            objective, space, dependence, self._starts, residual_df=self.nobs - space.size
+            objective, space, dependence, self._starts, residual_df=rows - space.size
         )
 
     def _title(self) -> str:

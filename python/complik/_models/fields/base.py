@@ -1,17 +1,19 @@
 """What the three models on a latent Gaussian field share."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from complik._common import Array, FitError, Floats, InputError, check_choice, listed
 from complik._data.coordinates import read_coordinates
 from complik._data.design import Design
-from complik._inference.dependence import Dependence, Independent, Spatial, effective_count
+from complik._data.tables import Table, named_columns
+from complik._inference.dependence import Dependence, Independent, Spatial
 from complik._inference.solver import best_start
 from complik._models.fields.covariance import FORMULAS, CorrelationModel
 from complik._models.fields.field_fit import FieldFit
@@ -20,17 +22,29 @@ from complik._objectives.link import Term
 from complik._parameters.constraints import Constraints
 from complik._parameters.jets import Jet
 from complik._parameters.space import Parameter, ParameterSpace
+from complik._parts import NeedsAllRows, extremes, total, typical
 from complik._simulation.correlation import Correlation
 from complik._simulation.draws import Sampler
 from complik._simulation.spatial_field import field_sampler
-from complik._structure.pairs import MOST_WALKED, Multiscale, check_pair_count, select_pairs
-from complik._structure.sites import Geometry, Points, Sites, cell_labels
+from complik._structure.pairs import (
+    MOST_WALKED,
+    Multiscale,
+    PairRule,
+    check_pair_count,
+    select_pairs,
+)
+from complik._structure.sites import Geometry, Points, Sites, cell_labels, sample_of
 from complik._structure.units import group_codes
 
 #: With fewer replicates, their spread says too little, and the field's own law is used.
 _FEWEST_REPLICATES = 6
 #: Intervals were found to cover well with this many patches of one practical range across.
 _FEWEST_PATCHES = 80
+
+
+def _embedded(coords: Any, distance: str, table: Table) -> Floats:
+    given = read_coordinates(coords, table, table.index)
+    return Geometry.of(distance, given.values, given.epsilon).embed(given.values)
 
 
 class Field(LatentRegression[FieldFit]):
@@ -48,6 +62,24 @@ class Field(LatentRegression[FieldFit]):
     @abstractmethod
     def _own_parameters(self, near: float) -> list[tuple[Parameter, float]]:
         """Return the sill and nugget with starts, given the covariance of very near sites."""
+
+    @classmethod
+    def _locator(cls, arguments: dict[str, Any]) -> Callable[[Table], Floats] | None:
+        pairs, is_one = arguments.get("pairs"), arguments.get("replicates") is None
+        if pairs is None or (is_one and not getattr(pairs, "_halo_depth", 0)):
+            raise NeedsAllRows("Only pairs=Within(distance) or Nearest(k) split a field into tiles")
+        distance = arguments.get("distance", "euclidean")
+        return partial(_embedded, arguments["coords"], distance) if is_one else None
+
+    @classmethod
+    def _kept_whole(cls, arguments: dict[str, Any], table: Table) -> list[list[pd.Series]]:
+        return [named_columns(arguments["replicates"], table)]
+
+    def _reach(self) -> tuple[Floats, Floats, float]:
+        """Return the corners of the sites' box, and a length that none of their pairs passes."""
+        rule: Any = self._rule
+        at = self._sites.points.coordinates
+        return at.min(axis=0), at.max(axis=0), 1.001 * rule._radius(self._sites)
 
     def _build(
         self,
@@ -121,10 +153,11 @@ class Field(LatentRegression[FieldFit]):
         first, second, _ = listed.take(slice(None, None, listed.count // 30_000 | 1))
         coordinates = self._sites.points.coordinates
         apart = self._sites.geometry.between(coordinates[first], coordinates[second])
-        if not apart.any():
+        unit = typical("distance", np.median(apart[apart > 0]) if apart.any() else np.nan)
+        if np.isnan(unit):
             raise InputError("Each pair's sites coincide, so no pair says anything of the range.")
         self._sample = first, second, apart
-        self._shape = self._shape._replace(unit=float(np.median(apart[apart > 0])))
+        self._shape = self._shape._replace(unit=float(unit))
 
     def _parameters(self, near: float) -> list[tuple[Parameter, float]]:
         own, (length, *shape) = self._own_parameters(near), self._shape.parameters()
@@ -212,16 +245,24 @@ class Field(LatentRegression[FieldFit]):
 
     _near_limits = (0.05, 0.95)
 
+    @cached_property
+    def _copies(self) -> float:
+        """The number of replicates of equal size that the data are worth."""
+        if self._replicates is None:
+            return 1.0
+        sizes = 1.0 * self._clusters.sizes
+        amount, squares = total("replicates", np.array([sizes.sum(), sizes @ sizes]))
+        return float(amount**2 / squares)
+
     @property
     def _is_replicated(self) -> bool:
-        return effective_count(self._clusters.sizes * 1.0) >= _FEWEST_REPLICATES - 1e-9
+        return self._copies >= _FEWEST_REPLICATES - 1e-9
 
     def _dependence(self, space: ParameterSpace) -> Dependence:
         if self._is_replicated:
-            return Independent(
-                self._clusters.weights, count=effective_count(self._clusters.sizes * 1.0)
-            )
-        return Spatial(self._sites.points.coordinates)
+            return Independent(self._clusters.weights, count=self._copies)
+        counted = self._rule._counted(self._sites) if isinstance(self._rule, PairRule) else None
+        return Spatial(self._sites.points.coordinates, self._practical_range, counted)
 
     def _units(self) -> Array:
         return super()._units() if self._is_replicated else np.arange(self.nobs)
@@ -240,7 +281,7 @@ class Field(LatentRegression[FieldFit]):
     def _check_estimable(self, fixed: Constraints) -> None:
         if self._composition.component != "difference":
             return
-        levels = np.flatnonzero(np.ptp(self._design, axis=0) == 0)
+        levels = np.flatnonzero(np.equal(*extremes("design", self._design)))
         if free := [self.param_names[j] for j in levels if j not in fixed.pinned()]:
             raise FitError(
                 f"Differences do not identify {listed(free)}. Remove it with '0 +', or fix it."
@@ -263,7 +304,8 @@ class Field(LatentRegression[FieldFit]):
         )
 
     def _facts(self) -> list[tuple[str, str]]:
-        shape, count = self._shape, len(self._clusters.sizes)
+        shape = self._shape
+        count = 1 if self._replicates is None else total("replicates", len(self._clusters.sizes))
         units = ", in km" * (shape.geometry.distance != "euclidean") + ", dates in days" * (
             self._given.has_dates
         )
@@ -283,10 +325,12 @@ class Field(LatentRegression[FieldFit]):
         correlation, points = self._latent(phi)[0], self._sites.points
         reach = self._practical_range(phi)
         notes = [f"The practical range, where the correlation falls to 0.05, is {reach:.5g}."]
-        scaled = correlation.in_ranges(points, points.coordinates[0]).coordinates
-        patches = round(effective_count(self._clusters.sizes * 1.0)) * (
-            cell_labels(scaled, correlation.reach(0.05)).max() + 1
-        )
+        sample = sample_of(points.coordinates, 20_000)
+        scaled = correlation.in_ranges(
+            Points(sample, points.starts), sample.min(axis=0)
+        ).coordinates
+        cells = (scaled - scaled.min(axis=0)) // correlation.reach(0.05)
+        patches = round(self._copies) * (cell_labels(cells).max() + 1)
         if patches < _FEWEST_PATCHES and not self._is_replicated:
             notes.append(
                 f"The extent is too few ranges for reliable intervals: the sites span about "

@@ -39,6 +39,7 @@ class FieldFit(Fit["Field"]):
     """A fitted `GaussianField`, `ThresholdField` or `SpatialGLMM`."""
 
     model: "Field"
+    _from_sums = ("practical_range", "anisotropy")
 
     @property
     def practical_range(self) -> float:

@@ -25,6 +25,7 @@ class ItemFit(Fit["Polychoric"]):
     """A fitted `Polychoric`."""
 
     model: "Polychoric"
+    _from_sums, _by_row = ("correlation", "is_definite", "loadings"), ("predict",)
 
     @property
     def correlation(self) -> pd.DataFrame:

@@ -24,6 +24,7 @@ from complik._objectives.table_sum import Items, TableSum
 from complik._parameters.domains import CORRELATION
 from complik._parameters.factors import Factors, Unrestricted
 from complik._parameters.space import Coefficients, Parameter, ParameterSpace
+from complik._parts import needs_all_rows, total
 from complik._structure.units import Clusters, UnitWeights, read_weights
 
 _MOST_PARAMETERS = 6000
@@ -110,6 +111,10 @@ class Polychoric(Simulable[ItemFit]):
             return cls(Y.set_axis(range(Y.shape[1]), axis=1), factors, **options)
         return cls(Y, factors, **options)
 
+    @classmethod
+    def _kept_whole(cls, arguments: dict[str, Any], table: Table) -> list[list[pd.Series]]:
+        return []
+
     def _read_factors(self, factors: Any, names: list[Any]) -> None:
         self._names, self._factors, self._factor_names = names, None, []
         if factors is not None:
@@ -130,15 +135,17 @@ class Polychoric(Simulable[ItemFit]):
     def _number_levels(self, codes: Array, levels: list[pd.Index]) -> None:
         """Keep the levels that the rows in use have."""
         self._answered, self._levels = codes >= 0, []
-        answers, total = np.empty(codes.shape, int), 0
+        answers, first, self._counts = np.empty(codes.shape, int), 0, []
         for j, name in enumerate(self._names):
-            used = np.bincount(codes[:, j] + 1, minlength=len(levels[j]) + 1)[1:] > 0
+            own = np.bincount(codes[:, j] + 1, self._clusters.weights.values, len(levels[j]) + 1)
+            self._counts.append(counts := total(("answers", name, len(own)), own[1:]))
+            used = counts > 0
             if used.sum() < 2:
                 raise InputError(f"The item {name!r} has fewer than two levels. Leave it out.")
-            answers[:, j], total = total + (np.cumsum(used) - 1)[codes[:, j]], total + used.sum()
+            answers[:, j], first = first + (np.cumsum(used) - 1)[codes[:, j]], first + used.sum()
             self._levels.append(levels[j][used])
         sizes = np.array([len(each) for each in self._levels])
-        self._items = Items(np.where(self._answered, answers, total), sizes)
+        self._items = Items(np.where(self._answered, answers, first), sizes)
 
     def _space(self, factors: Factors | None) -> ParameterSpace:
         names, groups = self._names, self._factor_names
@@ -173,6 +180,7 @@ class Polychoric(Simulable[ItemFit]):
             self._pad_perfect_tables()
         weights = self._clusters.weights
         if len(self._extra):
+            needs_all_rows("Tables with empty cells need half an answer added")
             self._sum = self._objective_for(self._items.answers)
             weights = UnitWeights(self._sum.factors, weights.kind or "frequency")
         dependence = Independent(weights)
@@ -187,7 +195,7 @@ class Polychoric(Simulable[ItemFit]):
 
     def _pad_perfect_tables(self) -> None:
         """Add half an answer to each table whose correlation would otherwise be ±1."""
-        items, tables = self._items, self._sum.tables
+        items, tables = self._items, total(("tables", len(self._sum.tables)), self._sum.tables)
         starts, extra = np.append(0, np.cumsum(items.sizes)), []
         empty = np.add.reduceat(
             np.add.reduceat(1 * (tables[:-1, :-1] == 0), starts[:-1]), starts[:-1], axis=1
@@ -233,10 +241,7 @@ class Polychoric(Simulable[ItemFit]):
     def _two_stage_start(self) -> Floats:
         """Take the cuts from the margins, and then each correlation from its own table."""
         items, tables = self._items, self._sum
-        counts = np.bincount(
-            items.answers.ravel(), np.repeat(self._clusters.weights.values, len(items.sizes))
-        )
-        parts = np.split(counts[: items.sizes.sum()], np.cumsum(items.sizes)[:-1])
+        parts = [counts[counts > 0] for counts in self._counts]
         cuts = special.ndtri(np.concatenate([np.cumsum(part)[:-1] / part.sum() for part in parts]))
         rho = np.zeros(len(items.sizes) * (len(items.sizes) - 1) // 2)
         for _ in range(30):
@@ -251,7 +256,7 @@ class Polychoric(Simulable[ItemFit]):
         start = np.append(cuts, self._factors.start(rho))
         firsts = np.unique(self._factors.factor, return_index=True)[1]
         if start[len(cuts) + firsts].min() < 0.25:  # The fit could carry it below 0.
-            found = rough_maximum(tables, self._problem.space, start)
+            found = rough_maximum(self._problem.objective, self._problem.space, start)
             start = start if found is None else found
         return np.append(start[: len(cuts)], self._factors.turned(start[len(cuts) :]))
 
@@ -309,7 +314,7 @@ class Polychoric(Simulable[ItemFit]):
         return "Polychoric by pairwise likelihood"
 
     def _facts(self) -> list[tuple[str, str]]:
-        gaps, sizes = int((~self._answered).sum()), self._items.sizes
+        gaps, sizes = total("gaps", int((~self._answered).sum())), self._items.sizes
         levels = f"{sizes.min()}" + (f" to {sizes.max()}" if sizes.max() > sizes.min() else "")
         return [
             (

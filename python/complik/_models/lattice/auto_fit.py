@@ -7,6 +7,7 @@ import numpy as np
 
 from complik._common import Floats, InputError, Seed, check_choice, check_count
 from complik._data.columns import as_array, as_column
+from complik._parts import needs_all_rows
 from complik._results.fit import Fit
 from complik._results.plots import draw_map
 from complik._structure.layouts import Graph
@@ -19,6 +20,7 @@ class AutoFit(Fit["AutoModel"]):
     """A fitted `AutoLogistic` or `AutoNormal`."""
 
     model: "AutoModel"
+    _by_row = ("predict", "residuals")
 
     def predict(
         self, new_data: Any = None, kind: str | None = None, sweeps: int = 1000, seed: Seed = 0
@@ -44,6 +46,8 @@ class AutoFit(Fit["AutoModel"]):
         """
         if isinstance(new_data, str):
             raise InputError(f"The first argument is new_data. Write predict(kind={new_data!r}).")
+        if new_data is not None or kind == "marginal":
+            needs_all_rows("These predictions span the whole raster")
         data = self.model._data
         design, rows = (data.design, data) if new_data is None else data.new_design(new_data)
         kind = kind or ("conditional" if new_data is None else "marginal")

@@ -3,8 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
-from typing import Any, ClassVar, Self
+from functools import cached_property, partial
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from complik._objectives.pattern_sum import PatternSum
 from complik._objectives.site_sum import SiteSum
 from complik._parameters.constraints import Constraints
 from complik._parameters.space import Parameter, ParameterSpace
+from complik._parts import TURN, total
 from complik._structure.lattice import Lattice
 from complik._structure.layouts import Grid, cell_count
 from complik._structure.neighbors import place
@@ -98,11 +99,14 @@ class AutoModel(Simulable[AutoFit]):
 
     def _count_sites(self, objective: SiteSum | PatternSum, whole: bool) -> None:
         layout, unplaced = self._sites.layout, self._placement.unplaced
-        whole = whole and not unplaced
+        whole = whole and not unplaced and TURN.get() is None
         if whole and isinstance(layout, Grid):
             sites, self._islands = cell_count(layout), int(cell_count(layout) == 1)
         else:
-            sites, self._islands = core.take_census(layout, self._sites.response)
+            census = total(
+                "census", lambda: np.array(core.take_census(layout, self._sites.response))
+            )
+            sites, self._islands = census.tolist()
         if sites == self._islands:
             raise InputError("No two sites are neighbours, so there is no dependence to estimate.")
         self.nobs = sites if whole else objective.count_terms(self._start)
@@ -129,9 +133,23 @@ class AutoModel(Simulable[AutoFit]):
         missing: str,
         **own: Any,
     ) -> Self:
+        build = partial(cls._on_raster, nodata, missing, own)
+        rasters = [y, *(covariates.values() if isinstance(covariates, Mapping) else ())]
+        if any(hasattr(x.data if hasattr(x, "dims") else x, "dask") for x in rasters):
+            from complik._models.partitioned.from_raster import from_raster
+
+            return cast(Self, from_raster(build, y, covariates, lattice))
+        return build(y, covariates, lattice)
+
+    @classmethod
+    def _on_raster(
+        cls, nodata: float | None, missing: str, own: Any, y: Any, covariates: Any, lattice: Any
+    ) -> Self:
+        """`lattice` is a `Lattice`, or the options of one."""
         model, data = cls.__new__(cls), RasterDataset(y, covariates, nodata, cls._binary)
         model._configure(**own)
-        model._build(data, Lattice(data.shape, *lattice), missing=missing)
+        neighbors = lattice if isinstance(lattice, Lattice) else Lattice(data.shape, *lattice)
+        model._build(data, neighbors, missing=missing)
         return model
 
     def _configure(self) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from complik._objectives.site_sum import SiteSum
 from complik._parameters.domains import POSITIVE
 from complik._parameters.space import Parameter
 from complik._simulation.gaussian_field import GaussianField
+from complik._structure.layouts import Grid
 
 
 class AutoNormal(AutoModel):
@@ -105,7 +107,9 @@ class AutoNormal(AutoModel):
         return [Parameter("sigma2", POSITIVE, scale**2)]
 
     def _field(self, phi: Floats) -> GaussianField:
-        return GaussianField(self._sites.layout, phi[self._dependence], self._outside)
+        layout = self._sites.layout  # A tile's halo counts as part of its field.
+        layout = replace(layout, before=(), after=()) if isinstance(layout, Grid) else layout
+        return GaussianField(layout, phi[self._dependence], self._outside)
 
     def _notes(self, phi: Floats) -> list[str]:
         if self._field(phi).exists():

@@ -13,6 +13,7 @@ from complik._data.design import Design
 from complik._data.formulas import ModelFormula
 from complik._data.tables import Table
 from complik._parameters.space import CovarianceMatrix
+from complik._parts import across, total
 from complik._structure.units import group_codes, joint_codes
 
 
@@ -105,7 +106,7 @@ class Effects(NamedTuple):
     def of(cls, grouping: Grouping, rows: Array) -> list["Effects"]:
         """Keep these rows. Uncorrelated effects each stand alone."""
         dataset, codes = grouping.dataset, grouping.codes(rows)
-        if len(rows) < dataset.size:
+        if across("more dropped", len(rows) < dataset.size, any):
             dataset.restrict(np.bincount(rows, minlength=dataset.size) > 0)
         standard, count = dataset.examine()[1], len(dataset.design.names)
         first = np.empty(codes.max() + 1, int)
@@ -116,7 +117,7 @@ class Effects(NamedTuple):
             z = _matrix(Design((), standard.columns).take(rows), len(rows))
             return [cls(grouping, list(range(count)), standard.basis, z, codes, levels)]
         z = _matrix(dataset.design.take(rows), len(rows))
-        sizes = np.sqrt((z**2).mean(axis=0))
+        sizes = np.sqrt(total(("squares", count), (z**2).sum(axis=0)) / total("rows", len(z)))
         sizes[sizes == 0] = 1
         return [
             cls(grouping, [j], np.eye(1) / s, z[:, [j]] / s, codes, levels)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
@@ -11,7 +12,7 @@ from complik._common import Array, FitError, Floats, InputError, check_choice
 from complik._data.columns import as_column
 from complik._data.datasets import ArrayDataset, Arrays, FormulaDataset
 from complik._data.formulas import ModelFormula
-from complik._data.tables import Table
+from complik._data.tables import Table, named_columns
 from complik._inference.dependence import Dependence, Independent, Interlocked, effective_count
 from complik._models.families import Family, Normal, choose_family
 from complik._models.latent import LatentRegression, ResponseSampler
@@ -21,6 +22,7 @@ from complik._objectives.base import Objective
 from complik._objectives.link import Feature, Link, Term
 from complik._parameters.domains import NOT_NEGATIVE, POSITIVE
 from complik._parameters.space import CovarianceMatrix, Parameter, ParameterSpace
+from complik._parts import total
 from complik._simulation.draws import Sampler
 from complik._structure.pairs import Crossed, PairList, Pairs, select_pairs
 from complik._structure.partners import Partners, too_many_pairs
@@ -90,12 +92,17 @@ class PairwiseGLMM(LatentRegression[MixedFit]):
                 )
         coefficients, plain = self._read_responses()
         self._effects = [part for g in groupings for part in Effects.of(g, self._clusters.rows)]
-        if lone := [e.grouping.name for e in self._effects if len(e.levels) < 2]:
+        if lone := [e.grouping.name for e in self._effects if total("levels", len(e.levels)) < 2]:
             raise InputError(f"{lone[0]!r} has only one level, so its effect has no variance.")
         self._link, space = self._make_link(), ParameterSpace(coefficients, self._parameters())
         self._start = self._moment_start(plain)
         by_size = "none" if self._crossed and cluster_weights == "auto" else cluster_weights
         self._compose(space, self._choose_pairs(pairs), component, by_size, a)
+
+    @classmethod
+    def _kept_whole(cls, arguments: dict[str, Any], table: Table) -> list[list[pd.Series]]:
+        factors = dict.fromkeys(tuple(term.columns) for term in separate(arguments["formula"])[1])
+        return [named_columns(columns, table) for columns in factors]
 
     def _read_terms(
         self, formula: Any, data: Any, trials: Any, groups: Any, Z: Any
@@ -282,7 +289,7 @@ class PairwiseGLMM(LatentRegression[MixedFit]):
 
     def _facts(self) -> list[tuple[str, str]]:
         response, clusters, *rest = super()._facts()
-        levels = {e.grouping.name: len(e.levels) for e in self._effects}
+        levels = {e.grouping.name: total("levels", len(e.levels)) for e in self._effects}
         counts = ", ".join(f"{name} {count:,}" for name, count in levels.items())
         structure = ("Levels", counts + "; crossed" * self._crossed)
         return [

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from complik._common import FitError, Floats, InputError, check_choice
 from complik._models.clustered.cluster_fit import ClusterFit
+from complik._parts import needs_all_rows
 from complik._results.plots import axes_or_new, literal
 
 if TYPE_CHECKING:
@@ -102,6 +103,8 @@ class MixedFit(ClusterFit):
             z, codes = effects.new_rows(new_data, len(mean))
             if codes is None and kind == "conditional":
                 raise InputError(f"kind='conditional' needs the column {effects.grouping.name!r}.")
+            if new_data is not None and codes is not None and kind != "marginal":
+                needs_all_rows("Predictions for the groups of new rows need every group's effects")
             known = np.zeros(len(z), bool) if codes is None or kind == "marginal" else codes >= 0
             if known.any():
                 mean = mean + np.where(known, (z * self._modes[k][codes]).sum(axis=1), 0)

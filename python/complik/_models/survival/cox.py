@@ -9,6 +9,7 @@ from complik._data.survival import Surv, SurvivalData
 from complik._data.tables import aligned_rows
 from complik._models.survival.cox_fit import CoxFit
 from complik._models.survival.risk_model import RiskModel
+from complik._parts import total
 
 
 class Cox(RiskModel[CoxFit]):
@@ -111,7 +112,6 @@ class Cox(RiskModel[CoxFit]):
 
     def _facts(self) -> list[tuple[str, str]]:
         cohort = self._sum.cohort
-        events = (
-            f"{np.count_nonzero(cohort.event & self._rows.kept):,}; {cohort.ties.capitalize()} ties"
-        )
+        count = total("events", np.count_nonzero(cohort.event & self._rows.kept))
+        events = f"{count:,}; {cohort.ties.capitalize()} ties"
         return [("Response", self._data.describe()), ("Events", events), *self._rows.facts()]

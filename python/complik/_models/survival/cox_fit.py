@@ -14,6 +14,7 @@ from complik._models.survival.curves import Curves
 from complik._models.survival.diagnostics import score_tests, transformed_times
 from complik._models.survival.ratio_fit import RatioFit
 from complik._native import core
+from complik._parts import needs_all_rows, total
 from complik._structure.risk_order import rank_times
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ class CoxFit(RatioFit):
     """A fitted `Cox`. Everything here is computed when it is first asked for."""
 
     model: "Cox"
+    _from_sums = ("ratios", "loglik_null", "concordance")
 
     @property
     def _phi(self) -> Floats:
@@ -40,8 +42,8 @@ class CoxFit(RatioFit):
         model, dataset = self.model, self.model._data.dataset
         eta = model._predictor(dataset.design, dataset.shape, self._estimate.solution.theta)
         ranks = rank_times(eta[model._sum.order.rows], timefix=False)
-        concordant, pairs = core.count_concordant(model._sum, ranks)
-        return concordant / pairs if pairs > 0 else np.nan
+        concordant, pairs = total("concordant", np.array(core.count_concordant(model._sum, ranks)))
+        return float(concordant / pairs) if pairs > 0 else np.nan
 
     @cached_property
     def _curves(self) -> Curves:
@@ -174,6 +176,7 @@ class CoxFit(RatioFit):
 
     def _schoenfeld(self) -> tuple[Array, Array, Floats]:
         """Return the events' rows, their times' numbers and their residuals."""
+        needs_all_rows("Schoenfeld residuals are sorted among all the events")
         risks = self.model._sum
         events, times = risks.order.events()
         forward = np.lexsort((-times, risks.order.stratum_of_times()[times]))

@@ -15,6 +15,8 @@ class RatioFit(Fit[Any]):
     """A fit that reports exp(coefficient) too."""
 
     _ratio: ClassVar[str] = "hazard ratio"
+    _from_sums: ClassVar[tuple[str, ...]] = ("ratios",)
+    _by_row = ("predict", "residuals")
 
     def ratios(self, level: float = 0.95) -> pd.DataFrame:
         """Return exp(coefficient): the hazard ratios, or the odds ratios of matched sets.

@@ -3,10 +3,12 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from complik._common import Array, FitError, Floats, check_choice, listed
 from complik._data.design import Design
-from complik._data.survival import SurvivalData, entry_after_exit
+from complik._data.survival import SurvivalData, entry_after_exit, label_columns, survival_formula
+from complik._data.tables import Table, named_columns
 from complik._inference.problem import Problem
 from complik._models.base import FitType, Model
 from complik._models.survival.rows import Rows
@@ -15,12 +17,25 @@ from complik._objectives.firth import FirthPenalized
 from complik._objectives.risk_sum import Cohort, RiskSum
 from complik._parameters.constraints import Constraints
 from complik._parameters.space import Coefficients, ParameterSpace
+from complik._parts import NeedsAllRows, extremes, is_part, needs_all_rows, total
 from complik._structure.risk_order import rank_times
 from complik._structure.units import UnitWeights
 
 
 class RiskModel(Model[FitType]):
     """A conditional likelihood over risk sets. It has no intercept, which would cancel."""
+
+    @classmethod
+    def _kept_whole(cls, arguments: dict[str, Any], table: Table) -> list[list[pd.Series]]:
+        if isinstance(arguments.get("cluster"), list | tuple):
+            raise NeedsAllRows("Clusters that several columns name are numbered among all the rows")
+        if "groups" in arguments:
+            return [named_columns(arguments["groups"], table)]
+        if not (
+            strata := label_columns(survival_formula(arguments["formula"], table), "strata", table)
+        ):
+            raise NeedsAllRows("Without strata(), each risk set spans all the rows")
+        return [strata]
 
     def _stratum_weights(self) -> UnitWeights | None:
         """Return a weight for each stratum if the strata, not the rows, are independent units."""
@@ -70,6 +85,7 @@ class RiskModel(Model[FitType]):
         self._sum = RiskSum(cohort)
         objective: Objective = self._sum
         if firth:
+            needs_all_rows("Firth's penalty is no sum over parts")
             objective = FirthPenalized(
                 objective, -2 * np.linalg.slogdet(space.basis)[1], rows.weight_scale
             )
@@ -83,7 +99,10 @@ class RiskModel(Model[FitType]):
         times = stop if start is None else np.concatenate([stop, start])
         if rows.numbers is not None:
             times = np.where(np.resize(rows.kept, len(times)), times, stop[rows.numbers[0]])
-        ranks = rank_times(times, self._timefix)
+        if is_part():  # Which times are tied depends on the span of them all.
+            ranks = rank_times(np.append(times, extremes("times", times)), self._timefix)[:-2]
+        else:
+            ranks = rank_times(times, self._timefix)
         if start is None:
             return ranks, None
         stop_ranks, start_ranks = ranks[: len(stop)], ranks[len(stop) :]
@@ -95,7 +114,7 @@ class RiskModel(Model[FitType]):
         return [np.zeros(self._sum.width)]
 
     def _check_estimable(self, fixed: Constraints) -> None:
-        if len(self._sum.order.rows) == 0:
+        if total("rows at risk", len(self._sum.order.rows)) == 0:
             names = listed(self.param_names) or "anything"
             raise FitError(f"There is no event, so there is no estimate of {names}.")
 

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from complik._common import Array, Floats, InputError
+from complik._common import Array, Floats
 from complik._data.columns import Survey
 from complik._data.survival import SurvivalData
 from complik._data.tables import combined_labels
-from complik._inference.dependence import Independent
+from complik._inference.dependence import Independent, Scattered
+from complik._parts import TooFewRows, is_part, total
 from complik._structure.units import UnitWeights, group_codes, read_weights
 
 
@@ -34,10 +35,11 @@ class Rows:
         self.kept: Array = ~lacking if self.weights is None else ~lacking & (self.weights > 0)
         self.count = int(np.count_nonzero(self.kept))
         if self.count == 0:
-            raise InputError("No row is left: each has a missing value or a weight of 0.")
+            raise TooFewRows("No row is left: each has a missing value or a weight of 0.")
         #: The numbers of the rows kept, or None if that is all of them.
         self.numbers = None if self.count == size else np.flatnonzero(self.kept)
         self.units = None if clusters is None else self.renumbered(clusters)
+        self._labels = data.cluster
         used = None if self.weights is None else self.weights[self.kept]
         self.row_weights = UnitWeights.of_units(used, self.count, weight_type)
 
@@ -57,6 +59,9 @@ class Rows:
         """Return the independent units: clusters if given, or else `groups`, or else rows."""
         robust = self.units is not None or self.row_weights.kind == "sampling"
         weights = groups or self.row_weights
+        if self.units is not None and is_part():
+            firsts = np.unique(self.units[self.kept], return_index=True)[1]
+            return Scattered(self._labels[self.kept].iloc[firsts])
         if self.units is not None:
             weights = UnitWeights.of_units(None, int(self.units.max()) + 1, "auto")
         return Independent(weights, default="sandwich" if robust else "naive")
@@ -65,5 +70,5 @@ class Rows:
         """Return lines for the summary."""
         facts = self.row_weights.facts()
         if self.strata is not None:
-            facts.append(("Strata", f"{self.renumbered(self.strata).max() + 1:,}"))
+            facts.append(("Strata", f"{total('strata', self.renumbered(self.strata).max() + 1):,}"))
         return facts
