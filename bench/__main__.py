@@ -10,11 +10,14 @@ for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
 
 AREAS = ["lattice", "pairs", "cox", "fields", "clustered", "estimating", "sequences", "partitioned"]
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("areas", nargs="*", metavar="AREA", help=f"any of {AREAS}; the default is all")
-areas = parser.parse_args().areas or AREAS
-if unknown := set(areas) - set(AREAS):
-    parser.error(f"no such area: {sorted(unknown)}")
-print(import_module("bench.harness").HEADER)
-for area in areas:
-    import_module(f"bench.{area}").run()
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "areas", nargs="*", metavar="AREA", help=f"any of {AREAS}; the default is all"
+    )
+    areas = parser.parse_args().areas or AREAS
+    if unknown := set(areas) - set(AREAS):
+        parser.error(f"no such area: {sorted(unknown)}")
+    print(import_module("bench.harness").HEADER)
+    for area in areas:
+        import_module(f"bench.{area}").run()

@@ -25,7 +25,7 @@ class Timed:
     result: Any
 
 
-def _kilobytes(field: str) -> int:
+def kilobytes(field: str) -> int:
     return int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0])
 
 
@@ -33,9 +33,9 @@ def _first_run(run: Callable[[], Any]) -> tuple[Any, float, float]:
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
-    before, began = _kilobytes("VmRSS"), time.perf_counter()
+    before, began = kilobytes("VmRSS"), time.perf_counter()
     result = run()
-    return result, time.perf_counter() - began, (_kilobytes("VmHWM") - before) / 1024
+    return result, time.perf_counter() - began, (kilobytes("VmHWM") - before) / 1024
 
 
 def _best_within(run: Callable[[], Any], seconds: float) -> float:

@@ -1,7 +1,6 @@
 """Dask: a raster far larger than the workers' memory, a killed worker, and a second worker."""
 
 import os
-import resource
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -16,20 +15,26 @@ from distributed import Client, LocalCluster
 from numpy.typing import NDArray
 
 import complik as cl
+from bench.harness import kilobytes
 
-SIDE, CHUNK, LIMIT = 24_000, 1500, 500e6
+SIDE, CHUNK, LIMIT = 24_000, 1200, 500e6
 TRUTH = [-0.8, 0.5, -0.3, 0.4]
 
 
 @contextmanager
 def workers(count: int, limit: float = 0) -> Iterator[Client]:
-    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": limit}
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "memory_limit": limit,
+        "silence_logs": 50,
+    }
     with LocalCluster(count, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
         yield client
 
 
 def patch() -> list[NDArray]:
-    """Return a torus. Copies of it side by side thus have its estimate, and its H and J multiplied."""
+    """Return a torus. Copies of it side by side have its estimate, and its H and J multiplied."""
     x, z = np.random.default_rng(0).standard_normal((2, 2400, 2400), np.float32)
     blank = cl.AutoLogistic.from_raster(x > z, {"x": x, "z": z}, boundary="torus")
     return [blank.simulate(TRUTH, 0).astype(np.uint8), x, z]
@@ -59,10 +64,8 @@ def beyond_memory() -> None:
             start = perf_counter()
             fit = raster_model(layers).fit()
             seconds, size = perf_counter() - start, sum(layer.nbytes for layer in layers)
-            peak = client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
-            print(
-                f"\n{fit.nobs:,} cells, {size / 1e9:.2f} GB: {size / 2 / LIMIT:.1f} times the workers' memory"
-            )
+            peak = client.run(lambda: 1024 * kilobytes("VmHWM"))
+            print(f"\n{fit.nobs:,} cells, {size / 1e9:.2f} GB: {size / 2 / LIMIT:.1f}x the memory")
             print(
                 f"  {seconds:.1f} s; peak {max(peak.values()) / 1e6:.0f} MB of {LIMIT / 1e6:.0f} MB"
             )
@@ -80,7 +83,7 @@ def counts(clusters: int) -> pd.DataFrame:
     )
 
 
-def scaling(clusters: int = 100_000) -> None:
+def scaling(clusters: int = 400_000) -> None:
     def mixed(data: object) -> pd.DataFrame:
         return cl.PairwiseGLMM("y ~ x + (1 + x | g)", data, family="poisson").fit().to_frame()
 
@@ -96,10 +99,11 @@ def scaling(clusters: int = 100_000) -> None:
                 start = perf_counter()
                 found[name] = mixed(dd.read_parquet(folder))
                 seconds[name] = perf_counter() - start
-            same = found[name].equals(found["one worker"])
-            print(
-                f"  {name}: {seconds[name]:.1f} s, {seconds['one worker'] / seconds[name]:.2f}x; same digits: {same}"
+            same, gain = (
+                found[name].equals(found["one worker"]),
+                seconds["one worker"] / seconds[name],
             )
+            print(f"  {name}: {seconds[name]:.1f} s, {gain:.2f}x; same digits: {same}")
 
 
 def run() -> None:

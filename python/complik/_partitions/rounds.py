@@ -84,6 +84,8 @@ class Parts:
     chosen: Sequence[int]
     variables: Mapping[str, Any] = field(default_factory=dict)
     prepare: Task | None = None
+    #: Whether a task finds its part ready, and need not read it again.
+    are_kept: bool = False
 
     @classmethod
     def of(cls, pieces: Sequence[Any], variables: Mapping[str, Any]) -> "Parts":
@@ -111,7 +113,7 @@ class Parts:
         """Make the parts once, and keep them on the workers, who make again any that is lost."""
         assert self.prepare is not None
         held = dask.persist(*replace(self, prepare=partial(Held, self.prepare)).lazily())
-        return replace(self.of(held, self.variables), prepare=_value_of)
+        return replace(self.of(held, self.variables), prepare=_value_of, are_kept=True)
 
     def each(self, task: Task) -> list[Any]:
         """Return a task's results, in the order of the parts."""

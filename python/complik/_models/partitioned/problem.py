@@ -58,6 +58,10 @@ def _margins(matched: bool, problem: Problem) -> Problem:
     return replace(problem, objective=problem.objective.margins(matched))
 
 
+def _piloted(problem: Problem) -> Problem:
+    return replace(problem, objective=problem.objective.pilot() or problem.objective)
+
+
 @dataclass(frozen=True)
 class PartsSum(Objective):
     """Parameters go out and sums come back, which are added in the order of the parts."""
@@ -102,9 +106,12 @@ class PartsSum(Objective):
         return replace(self, changes=(*self.changes, partial(_margins, matched)))
 
     def pilot(self) -> "PartsSum | None":
-        """Return the sum over a sample of many parts. Golden steps keep it off any one stripe."""
+        """Return the sum over a sample of many parts, or else that of the parts' own pilots."""
         if (count := len(self.models.parts.chosen)) < _PILOT_FROM:
-            return None
+            own = problem_of(self.changes, self.models.sample).objective.pilot()
+            is_cheap = own is not None and self.models.parts.are_kept
+            return replace(self, changes=(*self.changes, _piloted)) if is_cheap else None
+        # Golden steps keep the sample off any one stripe of a raster.
         some = sorted({int(k * 0.618034 % 1 * count) for k in range(1, count // _PILOT_SHARE + 1)})
         return replace(self, models=replace(self.models, parts=self.models.parts.only(some)))
 
