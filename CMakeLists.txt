@@ -3,6 +3,7 @@ project(complik LANGUAGES CXX)
 
 set(COMPLIK_CPU_LEVELS "host" CACHE STRING "host, all, or a list of baseline, v3 and v4")
 
+set(COMPLIK_SANITIZE "" CACHE STRING "sanitizers to build with, such as address,undefined")
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 
@@ -39,6 +40,11 @@ function(add_extension name)
   if(NOT MSVC)
     # Eigen's packet types carry attributes that any use as a template argument drops, harmlessly.
     target_compile_options(${name} PRIVATE -Wall -Wextra -Wno-ignored-attributes -fno-math-errno)
+  endif()
+  if(COMPLIK_SANITIZE)
+    target_compile_options(${name} PRIVATE
+      -fsanitize=${COMPLIK_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+    target_link_options(${name} PRIVATE -fsanitize=${COMPLIK_SANITIZE})
   endif()
   install(TARGETS ${name} DESTINATION complik/_native)
 endfunction()

@@ -29,7 +29,7 @@ def workers(count: int, limit: float = 0) -> Iterator[Client]:
         "memory_limit": limit,
         "silence_logs": 50,
     }
-    with LocalCluster(count, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
+    with LocalCluster(n_workers=count, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
         yield client
 
 
@@ -83,7 +83,7 @@ def counts(clusters: int) -> pd.DataFrame:
     )
 
 
-def scaling(clusters: int = 400_000) -> None:
+def scaling(clusters: int = 180_000) -> None:
     def mixed(data: object) -> pd.DataFrame:
         return cl.PairwiseGLMM("y ~ x + (1 + x | g)", data, family="poisson").fit().to_frame()
 
