@@ -29,7 +29,10 @@ def workers(count: int, limit: float = 0) -> Iterator[Client]:
         "memory_limit": limit,
         "silence_logs": 50,
     }
-    with LocalCluster(n_workers=count, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
+    with (
+        LocalCluster(n_workers=count, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 

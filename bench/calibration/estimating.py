@@ -1,68 +1,70 @@
-"""Binary clusters of five, overdispersed counts, and a skewed mean."""
+"""Models without a joint law, on data drawn from one that has their mean or their hazard."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 import complik as cl
 from bench.calibration.clustered import build, table
-from bench.calibration.study import Study
+from bench.calibration.study import Design, grid
 
 
-def binary(clusters: int, seed: int) -> NDArray:
+def binary(clusters: int, theta: Sequence[float], seed: int) -> NDArray:
     model = cl.MultivariateProbit("y ~ x + z", table(clusters).assign(y=0), groups="g")
-    return model.simulate([0.2, 0.4, 0.5, 0.5], seed)
+    return model.simulate(theta, seed)
 
 
-def marginal(kind: type, clusters: int) -> Study:
+def marginal(kind: type, clusters: int) -> Design:
     options = {"groups": "g", "family": "binomial", "link": "probit", "correlation": "exchangeable"}
-    model, draw = (
-        partial(build, kind, "y ~ x + z", table(clusters), options),
-        partial(binary, clusters),
-    )
-    return Study(
-        f"{kind.__name__}, exchangeable",
-        f"{clusters:,} clusters",
-        model,
-        draw(0),
-        [0.2, 0.4, 0.5],
-        draw,
+    return Design(
+        partial(build, kind, "y ~ x + z", table(clusters), options), draw=partial(binary, clusters)
     )
 
 
-def counts(rows: int, seed: int) -> NDArray:
-    mean = np.exp(1 + 0.4 * table(rows // 5).x)
+def lifetimes(clusters: int, theta: Sequence[float], seed: int) -> pd.DataFrame:
+    blank = table(clusters).assign(time=1.5, event=0)
+    model = cl.PairedSurvival("Surv(time, event) ~ x + z", blank, groups="g")
+    return model.simulate([0, *theta[:2], 1, theta[2]], seed)
+
+
+def cox(clusters: int) -> Design:
+    model = partial(build, cl.Cox, "Surv(time, event) ~ x + z", table(clusters), {"cluster": "g"})
+    return Design(model, draw=partial(lifetimes, clusters))
+
+
+def counts(rows: int, theta: Sequence[float], seed: int) -> NDArray:
+    mean = np.exp(theta[0] + theta[1] * table(rows // 5).x)
     return np.random.default_rng(seed).negative_binomial(mean / 2, 1 / 3)
 
 
-def skewed(rows: int, seed: int) -> NDArray:
-    return np.random.default_rng(seed).exponential(size=rows)
+def quasi(rows: int) -> Design:
+    model = partial(build, cl.QuasiGLM, "y ~ x", table(rows // 5), {"variance": "mu"})
+    return Design(model, draw=partial(counts, rows))
 
 
+def skewed(rows: int, theta: Sequence[float], seed: int) -> NDArray:
+    return np.random.default_rng(seed).exponential(theta[0], rows)
+
+
+def empirical(rows: int) -> Design:
+    return Design(cl.EmpiricalLikelihood.mean, draw=partial(skewed, rows))
+
+
+BINARY = {"weak": [0.2, 0.4, 0.5, 0.2], "strong": [0.2, 0.4, 0.5, 0.7]}
 STUDIES = [
-    *(marginal(cl.GEE, clusters) for clusters in (20, 200)),
-    *(marginal(cl.QIF, clusters) for clusters in (50, 200, 1000)),
-    *(
-        Study(
-            "QuasiGLM",
-            f"{n} rows",
-            partial(build, cl.QuasiGLM, "y ~ x", table(n // 5), {"variance": "mu"}),
-            counts(n, 0),
-            [1, 0.4],
-            partial(counts, n),
-        )
-        for n in (50, 500)
+    *grid("GEE, exchangeable", partial(marginal, cl.GEE), (20, 200), "{} clusters", **BINARY),
+    *grid("QIF, exchangeable", partial(marginal, cl.QIF), (50, 200), "{} clusters", **BINARY),
+    *grid(
+        "Cox, clustered",
+        cox,
+        (20, 200),
+        "{} clusters",
+        weak=[0.4, 0.5, 0.4],
+        strong=[0.4, 0.5, 2.5],
     ),
-    *(
-        Study(
-            "EmpiricalLikelihood",
-            f"{n} rows",
-            cl.EmpiricalLikelihood.mean,
-            skewed(n, 0),
-            [1],
-            partial(skewed, n),
-        )
-        for n in (30, 300)
-    ),
+    *grid("QuasiGLM", quasi, (50, 500), "{} rows", none=[1, 0.4]),
+    *grid("EmpiricalLikelihood", empirical, (30, 300), "{} rows", none=[1]),
 ]

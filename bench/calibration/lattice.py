@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 import complik as cl
-from bench.calibration.study import Study
+from bench.calibration.study import Design, Study, grid
 
 
 def on_lattice(kind: type, side: int = 50, **options: str) -> partial:
@@ -13,17 +13,17 @@ def on_lattice(kind: type, side: int = 50, **options: str) -> partial:
     return partial(kind.from_arrays, X=X, neighbors=cl.Lattice((side, side)), **options)
 
 
-def study(kind: type, side: int, theta: list[float], **options: str) -> Study:
-    build = on_lattice(kind, side, **options)
+def studies(kind: type, weak: list[float], strong: list[float], **options: str) -> list[Study]:
+    def design(side: int) -> Design:
+        return Design(on_lattice(kind, side, **options), np.zeros(side**2))
+
     name = ", ".join([kind.__name__, *options.values()])
-    return Study(name, f"{side} × {side}, dependence {theta[2]}", build, np.zeros(side**2), theta)
+    return list(grid(name, design, (15, 50), "{0} × {0}", weak=weak, strong=strong))
 
 
 STUDIES = [
-    *(
-        study(cl.AutoLogistic, 50, [-2 * d if form == "traditional" else -0.3, 0.5, d], form=form)
-        for form in ("traditional", "symmetric", "centered")
-        for d in (0.4, 1.2)
-    ),
-    *(study(cl.AutoNormal, 50, [1, 0.5, d, 1]) for d in (0.1, 0.24)),
+    *studies(cl.AutoLogistic, [-0.8, 0.5, 0.4], [-2.4, 0.5, 1.2], form="traditional"),
+    *studies(cl.AutoLogistic, [-0.3, 0.5, 0.4], [-0.3, 0.5, 1.2], form="symmetric"),
+    *studies(cl.AutoLogistic, [-0.3, 0.5, 0.4], [-0.3, 0.5, 1.2], form="centered"),
+    *studies(cl.AutoNormal, [1, 0.5, 0.1, 1], [1, 0.5, 0.24, 1]),
 ]

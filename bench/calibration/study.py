@@ -1,6 +1,6 @@
 """One model at one setting, fitted with its defaults to many simulated responses."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from typing import Any, NamedTuple
 
@@ -10,48 +10,74 @@ from numpy.typing import NDArray
 import complik as cl
 
 HEADER = (
-    "| model | setting | coverage of each parameter (%) | largest bias | test size (%) | failed |\n"
-    "| --- | --- | --- | ---: | ---: | ---: |"
+    "| model | dependence | size | coverage (%) | furthest | bias | test size (%) | failed (%) |\n"
+    "| --- | --- | --- | ---: | --- | ---: | ---: | ---: |"
 )
+
+
+class Design(NamedTuple):
+    #: Makes the model of a response.
+    build: Callable[[Any], Any]
+    #: A response of the right shape, whose values do not matter.
+    blank: Any = None
+    #: Draws a response from theta and a seed, if the model cannot.
+    draw: Callable[[Sequence[float], int], Any] | None = None
 
 
 class Study(NamedTuple):
     model: str
-    setting: str
-    #: Makes the model of a response.
-    build: Callable[[Any], Any]
-    #: A response of the right shape, whose values do not matter.
-    blank: Any
+    dependence: str
+    size: str
+    is_moderate: bool
+    design: Design
+    #: The parameters, and then any further values that `draw` needs.
     theta: Sequence[float]
-    #: Draws a response, if the model cannot.
-    draw: Callable[[int], Any] | None = None
 
-    def once(self, seed: int) -> NDArray | None:
+    def once(self, seed: int) -> tuple[list[str], NDArray] | None:
         """Return the errors, whether each interval covers, and whether each test rejects."""
-        y = self.draw(seed) if self.draw else self.build(self.blank).simulate(self.theta, seed)
+        build, blank, draw = self.design
+        y = (draw or build(blank).simulate)(self.theta, seed)
         try:
-            fit = self.build(y).fit(seed=seed + 10**6)
+            fit = build(y).fit(seed=seed + 10**6)
             lower, upper = fit.conf_int().to_numpy().T
-            truth = zip(fit.params.index, self.theta, strict=True)
-            rejected = [fit.test({name: value}).pvalue < 0.05 for name, value in truth]
+            truth = dict(zip(fit.params.index, self.theta, strict=False))
+            rejected = [fit.test({name: value}).pvalue < 0.05 for name, value in truth.items()]
         except cl.FitError:
             return None
-        covered = (lower <= self.theta) & (self.theta <= upper)
-        return np.array([fit.params - self.theta, covered, rejected])
+        theta = np.array(list(truth.values()))
+        return list(truth), np.array(
+            [fit.params - theta, (lower <= theta) & (theta <= upper), rejected]
+        )
 
     def row(self, draws: int, executor: Executor) -> str:
-        """Bias is the median error, in standard deviations. Size is the worst parameter's."""
-        runs = list(executor.map(self.once, range(draws), chunksize=10))
-        errors, covered, rejected = np.stack([run for run in runs if run is not None], axis=1)
-        names, shares = self.build(self.blank).param_names, 100 * covered.mean(axis=0)
-        if len(names) > 7:
-            coverage = f"{len(names)} parameters: {shares.min():.1f} to {shares.max():.1f}"
-        else:
-            coverage = ", ".join(
-                f"{name} {share:.1f}" for name, share in zip(names, shares, strict=True)
-            )
+        runs = [run for run in executor.map(self.once, range(draws), chunksize=10) if run]
+        errors, covered, rejected = np.stack([values for _, values in runs], axis=1)
+        shares, sizes = 100 * covered.mean(axis=0), 100 * rejected.mean(axis=0)
+        furthest = np.abs(shares - 95).argmax()
+        coverage = "-".join(dict.fromkeys(f"{x:.1f}" for x in (shares.min(), shares.max())))
+        if self.is_moderate and abs(shares[furthest] - 95) > 2 + monte_carlo_error(len(runs)):
+            coverage = f"**{coverage}**"
         bias = np.abs(np.median(errors, axis=0) / errors.std(axis=0)).max()
-        sizes = 100 * rejected.mean(axis=0)
-        size = sizes[np.abs(sizes - 5).argmax()]
-        cells = self.model, self.setting, coverage.replace("|", r"\|"), f"{bias:.2f}", f"{size:.1f}"
-        return f"| {' | '.join(cells)} | {draws - len(errors)} |"
+        cells = [
+            *(self.model, self.dependence, self.size, coverage, f"`{runs[0][0][furthest]}`"),
+            *(f"{bias:.2f}", f"{sizes[np.abs(sizes - 5).argmax()]:.1f}"),
+            f"{100 * (1 - len(runs) / draws):.3g}",
+        ]
+        return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
+
+
+def monte_carlo_error(draws: int) -> float:
+    return 100 * (0.95 * 0.05 / draws) ** 0.5
+
+
+def grid(
+    model: str,
+    design: Callable[[int], Design],
+    sizes: Sequence[int],
+    unit: str,
+    **thetas: Sequence[float],
+) -> Iterator[Study]:
+    """Yield a study for each strength of dependence and each size. The last size is moderate."""
+    for dependence, theta in thetas.items():
+        for n in sizes:
+            yield Study(model, dependence, unit.format(n), n == sizes[-1], design(n), theta)

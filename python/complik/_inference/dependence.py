@@ -39,6 +39,8 @@ class Dependence(ABC):
     draws: int = 500
     #: Whether H varies so much between data sets that the default simulates it too.
     has_noisy_curvature = False
+    #: Whether default intervals allow for the skewness and the fewness of the sandwich's units.
+    widens_intervals = False
 
     def variability(self, objective: Objective, phi: Floats, plain: bool) -> Floats:
         """Return the sandwich's J. A `plain` one treats ranks as if they were known margins."""
@@ -220,6 +222,8 @@ class Independent(Dependence):
 
     #: With fewer units than this, the sandwich is too small on average, and too noisy.
     FEW = 40
+    #: With more than this, second-order terms are not worth a pass over the data.
+    _MANY = 5000
 
     def __init__(
         self,
@@ -240,6 +244,7 @@ class Independent(Dependence):
         self._count = count or float(amount**2 / squares if squares else amount)
         few = "simulated" if rows == 1 and self._count < 2 else "jackknife"
         self.default = default or ("sandwich" if self._count >= self.FEW - 1e-9 else few)
+        self.widens_intervals = default is None and self.size <= self._MANY
         self.sandwich = f"sandwich over {self.size:,.0f} independent units"
 
     def variability(self, objective: Objective, phi: Floats, plain: bool) -> Floats:

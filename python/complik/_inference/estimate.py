@@ -1,7 +1,8 @@
 """A maximum together with its uncertainty."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,14 @@ from complik._inference.solver import Solution, maximize
 from complik._inference.variance import Variance
 from complik._parameters.chart import Chart
 from complik._parameters.constraints import Constraints
+from complik._parts import total
+
+
+def _influence_moments(phi: Floats, lever: Floats, problem: Problem) -> Floats:
+    copies: Any = problem.dependence.copies
+    units = np.abs(lever).max(axis=1, keepdims=True) + 1e-300
+    effects = problem.objective.influence(phi) @ (lever / units).T / copies[:, None]
+    return total("moments", np.array([copies @ effects**2, copies @ (effects**2 * effects)]))
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,13 @@ class Estimate:
     def errors(self) -> Floats:
         """Standard errors on the natural scale."""
         return np.sqrt(np.maximum(self.natural_covariance.diagonal(), 0))
+
+    @cached_property
+    def skewness(self) -> Floats:
+        """That of the sum of the units' effects on each natural parameter."""
+        lever = self.problem.space.basis @ self.solution.bread
+        squares, cubes = self.problem.jointly(partial(_influence_moments, self.solution.phi, lever))
+        return cubes / np.maximum(squares, 1e-150) ** 1.5
 
     @property
     def effective_parameters(self) -> float:

@@ -16,13 +16,13 @@ from complik._parameters.domains import Domain
 _MOST_DOUBLINGS = 12
 
 
-def wald_interval(estimate: Estimate, i: int, level: float, plain: bool) -> tuple[float, float]:
-    """Return estimate ± t · error, formed on the unbounded scale and mapped back.
+def wald_interval(estimate: Estimate, i: int, critical: float, plain: bool) -> tuple[float, float]:
+    """Return estimate ± critical · error, formed on the unbounded scale and mapped back.
 
     A `plain` interval is formed on the natural scale, so long as it fits the range there.
     """
     value, domain = float(estimate.solution.theta[i]), estimate.problem.space.domains[i]
-    half = critical_value(level, estimate.variance.df) * float(estimate.errors[i])
+    half = critical * float(estimate.errors[i])
     lower, upper = value - half, value + half
     if half == 0 or (plain and domain.holds(lower) and domain.holds(upper)):
         return lower, upper
@@ -35,6 +35,20 @@ def wald_interval(estimate: Estimate, i: int, level: float, plain: bool) -> tupl
     half /= scale.from_line(centre)[1]
     lower, upper = scale.from_line(centre - half)[0], scale.from_line(centre + half)[0]
     return max(lower, domain.lower), min(upper, domain.upper)
+
+
+def _second_order(estimate: Estimate, i: int, z: float) -> float:
+    """Return what a normal quantile falls short by, for a sandwich over independent units.
+
+    These are the Cornish-Fisher terms of a studentised mean, less that of the kurtosis, which is
+    small and hard to estimate; and one for the parameters that the units' scores have fitted.
+    """
+    dependence = estimate.problem.dependence
+    if estimate.variance.name != "sandwich" or not dependence.widens_intervals:
+        return 0.0
+    fitted = min(estimate.solution.chart.size, 10) / 2
+    from_skewness = estimate.skewness[i] ** 2 * max(z**4 + 2 * z**2 - 3, 0) / 18
+    return float(z * (from_skewness + ((z**2 + 1) / 4 + fitted) / dependence.size))
 
 
 def needs_profile(estimate: Estimate, i: int) -> bool:
@@ -60,7 +74,10 @@ def interval(
     is_held = i in estimate.solution.sides and estimate.problem.space.repeats_on_bounds
     if is_held or (method == "profile" and estimate.errors[i] > 0):
         return Profile(estimate, i).interval(level)
-    limits = wald_interval(estimate, i, level, plain)
+    critical = critical_value(level, estimate.variance.df)
+    if method == "auto" and not plain:
+        critical += _second_order(estimate, i, critical)
+    limits = wald_interval(estimate, i, critical, plain)
     if method == "auto" and not plain and needs_profile(estimate, i):
         with suppress(FitError):
             # Beside such a maximum J / H can be far smaller than it is along most of the profile.
@@ -131,7 +148,7 @@ class Profile:
         """Return the statistic on a grid over the interval, or the Wald one where that is open."""
         limits = np.array(self.interval(level))
         inner = [self._estimate.problem.space.domains[self._i].holds(x) for x in limits]
-        limits = np.where(inner, limits, wald_interval(self._estimate, self._i, level, False))
+        limits = np.where(inner, limits, interval(self._estimate, self._i, level, "wald", False))
         values = np.linspace(limits[0], limits[1], points)
         return values, np.array([self.statistic(value) for value in values])
 

@@ -162,8 +162,8 @@ class Fit(Generic[ModelType]):
             Wald intervals of bounded parameters are formed on a log or logit scale; after an
             explicit ``cov="sandwich"`` they are the plain estimate ± z · error wherever that fits
             the range. Profile intervals invert the adjusted ratio test. ``"auto"`` is ``"wald"``,
-            except in a model that can have several maxima: there, a loosely determined
-            coefficient's interval is widened to hold its profile interval.
+            but a little wider where independent units are few or their scores skewed; and where
+            the objective may be far from quadratic, it also holds the profile interval.
         names : str or list of str, optional
             The parameters wanted. The default is all.
 

@@ -75,7 +75,8 @@ class QIF(MarginalModel[QifFit], Model[QifFit]):
         dependence = Independent(
             self._clusters.weights, default="naive" if units >= Independent.FEW else None
         )
-        return Problem(objective, space, dependence, self._starts)
+        is_few = units < 100 * len(values) and self._correlation != "independence"
+        return Problem(objective, space, dependence, self._starts, skewed=is_few)
 
     def _bases(self) -> list[Callable[[Floats], Floats]]:
         """Return functions that multiply each cluster's values by one of the matrices."""
