@@ -187,9 +187,19 @@ ENTRIES = [
     ),
     Entry("Recombination", 2000, haplotypes),
 ]
-WAYS = (
-    ["pandas", "polars", "arrays", "callbacks", "errors", "summary", "test", "profile", "predict", "simulate", "residuals"]
-)
+WAYS = [
+    "pandas",
+    "polars",
+    "arrays",
+    "callbacks",
+    "errors",
+    "summary",
+    "test",
+    "profile",
+    "predict",
+    "simulate",
+    "residuals",
+]
 
 
 def calls(entry: Entry, data: pd.DataFrame) -> Iterator[Callable[[], Any] | None]:

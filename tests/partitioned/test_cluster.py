@@ -7,7 +7,7 @@ import dask
 import dask.array as da
 import dask.dataframe as dd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, Future, LocalCluster
 
 import complik as cl
 from complik._models.partitioned.problem import PartsSum
@@ -85,3 +85,9 @@ def test_a_killed_worker_changes_no_digit(client, monkeypatch):
     for model, fit in zip(models, calm, strict=True):
         assert model.fit().to_frame().equals(fit.to_frame())
     assert len(passes) > 2
+
+
+def test_a_summary_outlives_the_data(client):
+    fit = probit(dd.from_pandas(DATA, npartitions=2)).fit()
+    client.cancel(list(map(Future, client.futures)))
+    assert_same_fit(fit, probit(DATA).fit())

@@ -18,6 +18,11 @@ MODELS = {
         "y ~ scale(x) * arm + bs(age, df=4) + poly(time, 2) + C(w)", d, cluster="school"
     ),
     "quasi, far from 0": lambda d: cl.QuasiGLM("y ~ age + np.exp(x)", d, weights="w"),
+    "quasi, one weight of 0": lambda d: cl.QuasiGLM(
+        "y ~ np.where(x > 0, x, 0) + arm.isin(['a'])",
+        d.assign(w=d.w.where(d.age < DATA.age.max(), 0)),
+        weights="w",
+    ),
     "gee": lambda d: cl.GEE("sick ~ x", d, **BY, family="binomial", correlation="exchangeable"),
     "gee, ar1": lambda d: cl.GEE("count ~ x", d, **TIMED, family="poisson", correlation="ar1"),
     "gee, order of rows": lambda d: cl.GEE("y ~ center(x)", d, **BY, correlation="ar1"),
@@ -116,9 +121,12 @@ def test_parts_without_a_usable_row_and_with_categories_of_their_own():
     ("build", "reason"),
     [
         (lambda d: cl.Cox("Surv(time, event) ~ x", d), "Without strata"),
-        (lambda d: cl.QuasiGLM("y ~ I(x - x.mean())", d), "depends on other rows"),
-        (lambda d: cl.GEE("y ~ I(w / w.max())", d, groups="school"), "depends on other rows"),
+        (lambda d: cl.QuasiGLM("y ~ I(x - x.mean())", d), "depend on other rows"),
+        (lambda d: cl.GEE("y ~ I(w / w.max())", d, groups="school"), "depend on other rows"),
         (lambda d: cl.PairwiseGLMM("y ~ x + (1 | school) + (1 | visit)", d), "Crossed"),
+        (lambda d: cl.QuasiGLM("y ~ I(w - min(w))", d), "depend on other rows"),
+        (lambda d: cl.QuasiGLM("scale(w) ~ x", d), "depend on other rows"),
+        (lambda d: cl.QuasiGLM("y ~ np.log(w / w[0])", d), "depend on other rows"),
         (lambda d: cl.QIF("y ~ x", d, **BY), "QIF"),
         (lambda d: cl.QuasiGLM("y ~ x", d, weights=DATA.w.to_numpy()), "weights= holds values"),
     ],
@@ -147,10 +155,18 @@ def test_results_that_need_all_rows():
     [
         ({"x": DATA.x.mask(DATA.index == 77, np.inf)}, "y ~ x", cl.InputError, "row 77"),
         ({"x": np.nan}, "y ~ x", cl.InputError, "'x' has no value"),
-        ({}, "y ~ z", cl.InputError, "no column 'z'"),
+        ({}, "y ~ z", cl.InputError, "no column 'z'.*'school'"),
         ({"z": 2 * DATA.x}, "y ~ x + z", cl.FitError, "'x', 'z'"),
     ],
 )
 def test_faults_are_named(change, formula, error, message):
     with pytest.raises(error, match=message):
         cl.GEE(formula, frame(data=DATA.assign(**change)), **BY).fit()
+
+
+def test_rows_come_back_from_parquet_files_that_dask_joins(tmp_path):
+    frame(4).to_parquet(tmp_path)
+    found, expected = (cl.QuasiGLM("y ~ x", d).fit() for d in (dd.read_parquet(tmp_path), DATA))
+    assert_allclose(found.residuals().compute(), expected.residuals())
+    with pytest.raises(cl.InputError, match="partitions"):
+        cl.compare(found, expected)

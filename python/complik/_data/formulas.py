@@ -21,6 +21,7 @@ from formulaic.utils.variables import get_required_variables
 
 from complik._common import Array, InputError, listed
 from complik._data.columns import ONES, Column, as_column, refuse_infinity
+from complik._data.elementwise import is_elementwise, is_stateful
 from complik._data.tables import Table, as_series, read_vector
 from complik._parts import TURN, TooFewRows, across, is_part, needs_all_rows
 
@@ -106,6 +107,11 @@ class ModelFormula:
             known = name in table.names or name in TRANSFORMS or name in self._context
             if not known and name in callers:
                 self._context[name] = callers[name]
+        for factor in [self.response, *_factors_of(parsed.rhs)] if is_part() else ():
+            scope, may_learn = {**TRANSFORMS, **self._context}, factor in self.factors
+            is_code = factor.eval_method is Factor.EvalMethod.PYTHON
+            if is_code and not is_elementwise(factor.expr, table.names, scope, may_learn):
+                needs_all_rows(f"Each value of {factor.expr} may depend on other rows")
 
     @property
     def factors(self) -> list[Factor]:
@@ -159,13 +165,8 @@ class ModelFormula:
     def _run(self, factor: Factor, variables: pd.DataFrame) -> Any:
         if factor.eval_method is Factor.EvalMethod.LOOKUP:
             return variables[factor.expr]
-        values = self._call(factor, variables, self._state())
-        if is_part():
-            self._require_row_by_row(factor, variables, values)
-        return values
-
-    def _state(self) -> dict[str, Any]:
-        return {} if self._spec is None else deepcopy(self._spec.transform_state)
+        state = {} if self._spec is None else deepcopy(self._spec.transform_state)
+        return self._call(factor, variables, state)
 
     def _call(self, factor: Factor, variables: pd.DataFrame, state: dict[str, Any]) -> Any:
         names = {**TRANSFORMS, **self._context, **dict(variables.items())}
@@ -179,19 +180,7 @@ class ModelFormula:
         return getattr(values, "__wrapped__", values)
 
     def _is_stateful(self, factor: Factor) -> bool:
-        called = ({**TRANSFORMS, **self._context}.get(name) for name in _names_in([factor]))
-        return any(getattr(each, "__is_stateful_transform__", False) for each in called)
-
-    def _require_row_by_row(self, factor: Factor, variables: pd.DataFrame, values: Any) -> None:
-        """An expression such as x - x.mean() would differ from part to part."""
-        rows = slice(len(variables) // 2, len(variables) // 2 + 50)
-        trial = some = variables.iloc[rows]
-        if not self._is_stateful(factor):  # Other neighbours, in case the part's are all alike.
-            numbers = some.select_dtypes("number")
-            trial = pd.concat([some, some.assign(**dict((2 * numbers + 1).items()))])
-        again = self._call(factor, trial.reset_index(drop=True), self._state())
-        if not _agree(values, rows, again, slice(len(some))):
-            needs_all_rows(f"Each value of {factor.expr} depends on other rows")
+        return any(is_stateful({**TRANSFORMS, **self._context}.get(x)) for x in _names_in([factor]))
 
     def _learn_jointly(self, learning: pd.DataFrame) -> None:
         """Take levels from a row of each that any part has, and transforms from whole columns."""
@@ -211,8 +200,6 @@ class ModelFormula:
 
         spec = across(("formula", self.text), offer, partial(self._spec_of, stateful))
         self._spec = deepcopy(spec)
-        for factor in stateful:
-            self._run(factor, learning)
 
     def _spec_of(self, stateful: list[Factor], offers: list[tuple[pd.DataFrame, ...]]) -> ModelSpec:
         shown, columns = (pd.concat(each, ignore_index=True) for each in zip(*offers, strict=True))
@@ -355,19 +342,6 @@ class ModelFormula:
             else as_column(whole.iloc[:, j], name)
             for j, name in enumerate(self.names)
         ]
-
-
-def _agree(first: Any, rows: slice, second: Any, others: slice) -> bool:
-    """Whether some rows of two results are the same. A result may hold several columns."""
-    if isinstance(first, tuple | dict):
-        parts = (x.values() if isinstance(x, dict) else x for x in (first, second))
-        return all(_agree(a, rows, b, others) for a, b in zip(*parts, strict=False))
-    if np.ndim(first) == 0:
-        return bool(first == second)
-    a, b = np.asarray(first)[rows], np.asarray(second)[others]
-    if a.dtype.kind == "f" and a.shape == b.shape:
-        return bool(np.allclose(a, b, rtol=1e-12, atol=1e-14, equal_nan=True))
-    return bool(pd.DataFrame(a).equals(pd.DataFrame(b)))
 
 
 def _plain_name(term: Term) -> str:

@@ -63,7 +63,12 @@ class DaskTable:
         frame = given[columns]
         # Partitions may each have categories of their own.
         unknown = [n for n in frame.select_dtypes("category").columns if not frame[n].cat.known]
-        self._frame = frame.categorize(unknown, index=False) if unknown else frame
+        frame = (frame.categorize(unknown, index=False) if unknown else frame).optimize()
+        # Dask may join partitions as it optimises, and a row's place must not depend on that.
+        known = frame.divisions if frame.known_divisions else None
+        self._frame = dd.from_delayed(
+            frame.to_delayed(), dd.utils.make_meta(frame), known, verify_meta=False
+        )
         self._numbered = self._frame.map_partitions(_numbered)
         self.variables = variables
 

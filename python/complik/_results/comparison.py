@@ -13,6 +13,7 @@ from complik._parameters.constraints import Constraints
 from complik._results.fit import Fit
 
 _MUST_AGREE = {
+    "partitions": " (fit both to the same Dask data, or both in memory)",
     "components": " (or tie rule, or penalty)",
     "rows": " (as when only one uses a covariate with missing values)",
     "data": "",

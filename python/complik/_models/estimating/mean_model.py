@@ -144,7 +144,9 @@ class MeanModel(FromArrays, Estimable[FitType]):
         )
         dataset.apply_missing_rule(missing, self.n_dropped)
         if across("more dropped", self.nobs < found.complete, any):
-            dataset.restrict(np.bincount(self._kept, minlength=dataset.size) > 0)
+            kept = np.zeros(dataset.size, bool)
+            kept[self._kept] = True
+            dataset.restrict(kept)
             found, design = dataset.examine()
         p = len(design.columns)
         self._check_range(law, found.lowest[p], found.highest[p])

@@ -33,6 +33,14 @@ class PartitionedFit(Fit[Any]):
     as plots, gather the rows.
     """
 
+    def __init__(self, model: Any, estimate: Estimate, plain_intervals: bool) -> None:
+        super().__init__(model, estimate, plain_intervals)
+        # What the summary needs of the parts is fetched now, since the cluster may soon close.
+        self._known_facts = self._jointly(methodcaller("_objective_facts"))
+        model._notes(estimate.solution.phi)
+        if self.cov_type == "sandwich" and estimate.problem.dependence.widens_intervals:
+            _ = estimate.skewness
+
     @property
     def _problem(self) -> PartitionedProblem:
         assert isinstance(self._estimate.problem, PartitionedProblem)
@@ -62,7 +70,7 @@ class PartitionedFit(Fit[Any]):
         return lambda *args, **options: self._jointly(methodcaller(name, *args, **options))
 
     def _objective_facts(self) -> list[tuple[str, str]]:
-        return self._jointly(methodcaller("_objective_facts"))
+        return list(self._known_facts)
 
     def _cells(self, level: float) -> list[list[str]]:
         return self._jointly(methodcaller("_cells", level))

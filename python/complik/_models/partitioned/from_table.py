@@ -1,14 +1,15 @@
 """Building a model on a Dask DataFrame."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from functools import partial
 from typing import Any
 
+from complik._common import InputError, listed
 from complik._data.formulas import callers_variables
 from complik._models.partitioned.model import Gatherer, Report, join_parts
 from complik._partitions.rounds import Parts, values_of
-from complik._partitions.tables import PLACE, DaskTable
+from complik._partitions.tables import LEAST_ROWS, PLACE, DaskTable
 from complik._partitions.tiles import SIDE, Reach, cut_into_tiles, with_halos
 from complik._parts import NeedsAllRows, TooFewRows
 from complik._structure.pairs import Seamed
@@ -60,6 +61,11 @@ def from_table(kind: Any, data: Any, arguments: dict[str, Any]) -> Any:
     table = DaskTable(data, columns, variables)
     try:
         return _split(kind, table, arguments, data.npartitions)
+    except InputError as error:
+        if not str(error).startswith("The data have no column"):
+            raise
+        lacking = str(error).partition(", only ")[0]
+        raise InputError(f"{lacking}, only {listed(data.columns, 20)}.") from None
     except NeedsAllRows as reason:
         return _gatherer(table, partial(_build, kind, arguments), {})(str(reason))
 
@@ -71,6 +77,9 @@ def _split(kind: Any, table: DaskTable, arguments: dict[str, Any], count: int) -
             len(_texts(given)) != len(given) and not isinstance(given, str)
         ):
             raise NeedsAllRows(f"{name}= holds values, where it could name columns")
+    for name, value in table.variables.items():
+        if isinstance(value, Sized) and len(value) > LEAST_ROWS:
+            raise NeedsAllRows(f"{name} holds values, where it could be a column")
     places, build = kind._locator(arguments), partial(_build, kind, arguments)
     if places is None:
         table.group_by(partial(kind._kept_whole, arguments))

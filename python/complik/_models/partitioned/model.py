@@ -27,6 +27,9 @@ class Gatherer:
     def __init__(self, data: Any, build: Callable[[], Any], answers: Any, variables: Any) -> None:
         self._data, self._build, self._known, self._model = data, build, (answers, variables), None
 
+    def __reduce__(self) -> Any:
+        raise TypeError("A model or fit on Dask cannot be pickled. Save fit.to_frame() instead.")
+
     @property
     def is_possible(self) -> bool:
         """Whether the data are within the limit."""
@@ -90,6 +93,8 @@ class Partitioned(Estimable[PartitionedFit]):
         """`assemble` joins the values that a task gives for each part's rows, given an example."""
         self._models, self._assemble = Models(parts, sample, gather), assemble
         self.nobs, self.n_dropped = counts
+        self._known_facts = self._models.jointly(methodcaller("_facts"))
+        self._known_notes: dict[bytes, list[str]] = {}
         dependence = sample._problem.dependence
         if dependence.default == "simulated" and not gather.is_possible:
             dependence.default = "window"
@@ -107,15 +112,17 @@ class Partitioned(Estimable[PartitionedFit]):
         return self._sample._title()
 
     def _facts(self) -> list[tuple[str, str]]:
-        facts = self._models.jointly(methodcaller("_facts"))
-        return [*facts, ("Parts", f"{len(self._models.parts.chosen):,}, on Dask")]
+        return [*self._known_facts, ("Parts", f"{len(self._models.parts.chosen):,}, on Dask")]
 
     def _notes(self, phi: Floats) -> list[str]:
-        return self._models.jointly(methodcaller("_notes", phi))
+        if phi.tobytes() not in self._known_notes:
+            self._known_notes[phi.tobytes()] = self._models.jointly(methodcaller("_notes", phi))
+        return list(self._known_notes[phi.tobytes()])
 
     def _terms(self) -> dict[str, Any]:
         found = self._models.parts.each(_fingerprints)
-        return {name: np.array([each[name] for each in found]) for name in found[0]}
+        terms = {name: np.array([each[name] for each in found]) for name in found[0]}
+        return terms | {"partitions": len(found)}
 
     def _spare_starts(self) -> list[Floats]:
         return self._searcher._spare_starts()
