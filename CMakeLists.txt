@@ -43,7 +43,10 @@ function(add_extension name)
   endif()
   if(COMPLIK_SANITIZE)
     target_compile_options(${name} PRIVATE
-      -fsanitize=${COMPLIK_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+      -fsanitize=${COMPLIK_SANITIZE} -fno-sanitize-recover=all -O2 -g1 -DCOMPLIK_SANITIZED
+      # These would keep every jet out of the registers. A null pointer faults without them.
+      -fno-sanitize=null,alignment,object-size,pointer-overflow,vptr
+      -fno-sanitize-address-use-after-scope)
     target_link_options(${name} PRIVATE -fsanitize=${COMPLIK_SANITIZE})
   endif()
   install(TARGETS ${name} DESTINATION complik/_native)

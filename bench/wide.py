@@ -39,7 +39,7 @@ def table(n: int) -> pd.DataFrame:
     data |= {
         "time": np.exp(-data["y"]),
         "event": rng.random(n) < 0.7,
-        "f": np.array(list("abc"))[g % 3],
+        "f": rng.choice(list("abc"), n),
     }
     return pd.DataFrame(data)
 

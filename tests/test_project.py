@@ -34,5 +34,7 @@ def test_layers_import_only_those_above():
     for path in set(package.rglob("*.py")) - {package / "__init__.py"}:
         layer = path.relative_to(package).parts[0].removesuffix(".py")
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("complik."):
-                assert LAYERS.index(node.module.split(".")[1]) <= LAYERS.index(layer), path
+            modules = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+            modules += [node.module] if isinstance(node, ast.ImportFrom) else []
+            for module in (name for name in modules if name.startswith("complik")):
+                assert LAYERS.index(module.split(".")[1]) <= LAYERS.index(layer), path

@@ -16,6 +16,11 @@
 #define COMPLIK_INLINE __forceinline
 #define COMPLIK_FLATTEN
 #define COMPLIK_OUTLINE inline __declspec(noinline)
+#elif defined(COMPLIK_SANITIZED)
+// Instrumenting a flattened loop would take the compiler hours.
+#define COMPLIK_INLINE inline
+#define COMPLIK_FLATTEN
+#define COMPLIK_OUTLINE inline
 #else
 #if defined(__clang__)
 #define COMPLIK_INLINE inline __attribute__((always_inline))

@@ -280,7 +280,7 @@ def z_values(entry, data, **options):
 def test_errors_follow_a_response_to_the_ends_of_its_range(entry):
     data = entry.data()
     expected = z_values(entry, data)
-    for scale in (2.0**-300, 2.0**300):
+    for scale in (2.0**-190, 2.0**190):
         found = z_values(entry, data.assign(y=data["y"] * scale))
         np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-6)
 

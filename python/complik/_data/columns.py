@@ -12,8 +12,8 @@ from complik._native import core
 from complik._parts import TooFewRows, across
 
 _NATIVE_TYPES = frozenset(map(np.dtype, ["f8", "f4", "i8", "i4", "i2", "i1", "u2", "u1"]))
-#: Squares of values outside these magnitudes would leave the range of a double.
-_LARGEST, _SMALLEST = 1e100, 1e-100
+#: A variance's variance holds a response's fourth power, so its magnitude has a narrower limit.
+RESPONSE_POWER = 60
 
 
 class Column(NamedTuple):
@@ -151,11 +151,16 @@ def survey(
     for name, low, high in zip(names, found.lowest.tolist(), found.highest.tolist(), strict=True):
         if low > high:
             raise TooFewRows(f"{name!r} has no value that is not missing.")
-        if (size := max(abs(low), abs(high))) > _LARGEST or 0 < size < _SMALLEST:
-            raise InputError(f"{name!r} reaches {size:g}. Rescale it, or mask that value.")
+        check_magnitude(name, max(abs(low), abs(high)))
     if found.complete == 0:
         raise TooFewRows("Every row has a missing value in a column that the model uses.")
     return found._replace(complete=own)
+
+
+def check_magnitude(name: str, size: float, power: int = 100) -> None:
+    """Refuse a largest magnitude whose powers would leave the range of a double."""
+    if size > 10.0**power or 0 < size < 10.0**-power:
+        raise InputError(f"{name!r} reaches {size:g}. Rescale it, or mask that value.")
 
 
 def _pooled(parts: list[Survey]) -> Survey:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from complik._common import Floats, InputError
 from complik._data.columns import as_array, refuse_infinity
-from complik._data.survival import in_days
 from complik._data.tables import Table, is_table, read_vector
+from complik._data.times import in_days
 
 
 class Coordinates(NamedTuple):

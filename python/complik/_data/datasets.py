@@ -11,7 +11,16 @@ import numpy as np
 import pandas as pd
 
 from complik._common import Array, Floats, InputError, check_choice, listed
-from complik._data.columns import ONES, Column, Survey, as_array, as_column, survey
+from complik._data.columns import (
+    ONES,
+    RESPONSE_POWER,
+    Column,
+    Survey,
+    as_array,
+    as_column,
+    check_magnitude,
+    survey,
+)
 from complik._data.design import Design, Standardized, standardize
 from complik._data.formulas import ModelFormula
 from complik._data.responses import Kind, Response, check_binary, read_response
@@ -84,6 +93,8 @@ class Dataset(ABC):
         found, p = survey(*self._named_columns(), self.shape, self.index), len(self.design.names)
         if self.response.success is not None and found.nonbinary[p]:
             check_binary(self.response, self.index)
+        size = max(abs(found.lowest[p]), abs(found.highest[p]))
+        check_magnitude(self.response.name, size, RESPONSE_POWER)
         moments = found.mean[:p], found.covariance[:p, :p]
         whole = found.complete == self.size
         return found, standardize(self.design.columns, *moments, self.response.column, whole)

@@ -243,14 +243,18 @@ class ModelFormula:
             self.term_columns = {name: [j] for j, name in enumerate(self.names)}
             return plain
         variables = self._variables(_factors_of(self._terms), table)
+        computed = _names_in(f for f in self.factors if f.expr not in variables)
+        for name in (f.expr for f in self.factors if f.expr in variables):
+            if variables[name].dtype == object:
+                # Text is slow at every step, so it is coded once, unless an expression reads it.
+                coded = variables[name].astype("category")
+                _refuse_spoiled_numbers(coded.cat.categories, name)
+                variables[name] = variables[name] if name in computed or is_part() else coded
         known = variables.notna().all(axis=1).to_numpy()
         if not (known & usable).any():
             raise TooFewRows("Every row has a missing value in a column that the model uses.")
         learning = variables[known & usable]
         self._held_labels = {name: values.dtype.kind == "O" for name, values in variables.items()}
-        for factor in _factors_of(self._terms):
-            if factor.expr in learning and learning[factor.expr].dtype == object:
-                _refuse_spoiled_numbers(learning[factor.expr], factor.expr)
         if is_part():
             self._learn_jointly(learning)
             self._new_levels(learning, refuse=True)
@@ -308,7 +312,7 @@ class ModelFormula:
             if bare := used.intersection(dates):
                 raise InputError(f"The covariate {listed(bare)} holds dates. Make it a number.")
         categories = variables.select_dtypes("category").items()
-        levels = {name: values.cat.remove_unused_categories() for name, values in categories}
+        levels = {name: _used_levels(values) for name, values in categories}
         try:
             with np.errstate(all="ignore"):
                 return spec.get_model_matrix(variables.assign(**levels), context=self._context)
@@ -344,13 +348,19 @@ class ModelFormula:
         ]
 
 
+def _used_levels(values: pd.Series) -> pd.Series:
+    """Pandas sorts all the codes to find the unused levels, even if there are none."""
+    used = np.bincount(values.cat.codes.to_numpy(int) + 1, minlength=len(values.cat.categories) + 1)
+    return values if used[1:].all() else values.cat.remove_unused_categories()
+
+
 def _plain_name(term: Term) -> str:
     return "Intercept" if term == "1" else term.factors[0].expr
 
 
-def _refuse_spoiled_numbers(values: pd.Series, name: str) -> None:
+def _refuse_spoiled_numbers(values: pd.Index, name: str) -> None:
     """One "n/a" makes a column of numbers text, and so a factor with a level for each number."""
-    levels = pd.Series(values.unique())
+    levels = pd.Series(values)
     words = levels[pd.to_numeric(levels, errors="coerce").isna()]
     if len(levels) > 20 and len(words) < len(levels) / 10:
         among = f", among them {listed(words)}" if len(words) else ""

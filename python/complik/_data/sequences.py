@@ -45,7 +45,9 @@ def read_labels(y: Any, missing: str, most: int, keep_unused: bool = False) -> L
     if not 2 <= len(levels) <= most:
         raise InputError(f"y must have from 2 to {most} distinct values, not {len(levels):,}.")
     levels = np.asarray(levels)
-    is_whole = levels.dtype.kind == "f" and (levels == levels.round()).all()
+    is_whole = (
+        levels.dtype.kind == "f" and ((levels == levels.round()) & (np.abs(levels) < 2**53)).all()
+    )
     index = y.index if isinstance(y, pd.Series) else None
     return Labels(
         np.where(codes < 0, np.nan, codes),

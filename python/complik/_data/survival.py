@@ -1,6 +1,5 @@
 """Censored times with their covariates, from a formula or from arrays."""
 
-import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from complik._data.datasets import ArrayDataset, Dataset, FormulaDataset
 from complik._data.formulas import ModelFormula
 from complik._data.responses import Response
 from complik._data.tables import Table, aligned_rows, as_series, read_vector
+from complik._data.times import in_days, is_plain
 
 
 class Surv(NamedTuple):
@@ -37,31 +37,6 @@ def survival_formula(text: str, table: Table, force_intercept: bool = False) -> 
     """Read a formula that may call ``Surv``, ``strata`` and ``cluster``."""
     functions = {"Surv": Surv.of, "strata": _labels, "cluster": _labels}
     return ModelFormula(text, table, functions, force_intercept)
-
-
-def _is_plain(values: Any) -> bool:
-    """Whether this is a bare vector of numbers, which pandas would only slow down."""
-    return type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "biuf"
-
-
-def in_days(values: Any, name: str) -> tuple[Floats, str | None]:
-    """Return times as numbers, and whether they were "dates" or "durations"."""
-    if _is_plain(values):
-        return values.astype(float, copy=False), None
-    series = as_series(values, name)
-    first = series.dropna().iloc[0] if series.dtype == object and series.notna().any() else None
-    if series.dtype.kind == "M" or isinstance(first, datetime.date):
-        series, kind = pd.to_datetime(series, utc=True) - pd.Timestamp(0, tz="UTC"), "dates"
-    elif series.dtype.kind == "m" or isinstance(first, datetime.timedelta):
-        series, kind = pd.to_timedelta(series), "durations"
-    else:
-        return as_column(series, name).values.astype(float, copy=False), None
-    return (series / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan), kind
-
-
-def read_times(times: Any) -> pd.Index:
-    """Read the time, or the vector of times, at which curves are wanted."""
-    return pd.Index(as_series(times if np.ndim(times) else [times], "times"), name="time")
 
 
 def _read_events(values: Any, name: str, labels: Any) -> Array:
@@ -149,7 +124,7 @@ class SurvivalData:
         index = (
             time.index
             if isinstance(time, pd.Series)
-            else pd.RangeIndex(len(time if _is_plain(time) else as_series(time, "time")))
+            else pd.RangeIndex(len(time if is_plain(time) else as_series(time, "time")))
         )
         event, times = _read_surv(Surv(*(aligned_rows(each, time) for each in surv)), index)
         event = pd.Series(event, index, copy=False) if isinstance(time, pd.Series) else event
@@ -179,7 +154,7 @@ def label_columns(formula: ModelFormula, function: str, table: Table) -> list[pd
 
 def _read_surv(surv: Surv, index: pd.Index) -> tuple[Array, Times]:
     def vector(given: Any, role: str) -> tuple[Any, str]:
-        if _is_plain(given) and len(given) == len(index):
+        if is_plain(given) and len(given) == len(index):
             return given, role
         values = read_vector(given, role, None, index)
         return values, str(values.name or role)

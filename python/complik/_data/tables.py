@@ -25,6 +25,7 @@ def as_series(values: Any, name: str) -> pd.Series:
     array = as_array(values, name)
     if array.ndim != 1:
         raise InputError(f"{name!r} must be a vector, but its shape is {array.shape}.")
+    array = array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
     if isinstance(array, np.ma.MaskedArray):
         return pd.Series(array.data).mask(np.ma.getmaskarray(array))
     return pd.Series(array, copy=False)

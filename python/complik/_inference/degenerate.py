@@ -54,10 +54,10 @@ def checked_variance(
     if variance.name == "naive":
         return variance
     space = problem.space
-    lever = space.basis @ at.bread
+    lever = space.directions @ at.bread
     errors = np.einsum("ij,jk,ik->i", lever, variance.variability, lever)
-    naive = np.einsum("ij,ij->i", lever, space.basis)
-    vanished = np.abs(errors) < 1e-10 * problem.objective.term_weight * naive
+    naive = np.einsum("ij,ij->i", lever, space.directions)
+    vanished = np.abs(errors) < 1e-10 * problem.inflation_unit * naive
     # Scores can all be tiny if what would inform, such as two rare events, never occurred.
     shrunken = errors < 0.1 * problem.least_weight * naive
     vanished[list(at.chart.constraints.pinned())] = shrunken[

@@ -31,6 +31,8 @@ class Dependence(ABC):
     sandwich: str | None = None
     #: How many identical independent units each unit stands for, or None if they are dependent.
     copies: Floats | None = None
+    #: Their mean.
+    typical_copies = 1.0
     #: An eigenvalue of H⁻¹J that the sandwich puts below this may be mostly noise.
     noise_floor: float = 0.0
     #: The degrees of freedom behind the fitted law, from which scores are simulated.
@@ -238,6 +240,7 @@ class Independent(Dependence):
         """
         self.copies = self._copies = weights.copies
         self.size = total("units", float(self._copies.sum()))
+        self.typical_copies = float(self._copies.mean()) if weights.kind == "frequency" else 1.0
         values = weights.values if informative is None else weights.values[informative]
         squares = values @ values if weights.kind == "sampling" else 0
         amount, squares, rows = total("weights", np.array([values.sum(), squares, len(values)]))

@@ -45,24 +45,43 @@ class Estimate:
         return self.solution.bread @ self.variance.variability @ self.solution.bread.T
 
     @cached_property
+    def _covariance_in_units(self) -> Floats:
+        rows = self.problem.space.directions.copy()
+        rows[list(self.solution.chart.constraints.pinned())] = 0
+        covariance = rows @ self.covariance @ rows.T
+        return (covariance + covariance.T) / 2
+
+    @property
     def natural_covariance(self) -> Floats:
         """H⁻¹JH⁻¹ on the natural scale."""
-        basis = self.problem.space.basis.copy()
-        basis[list(self.solution.chart.constraints.pinned())] = 0
-        covariance = basis @ self.covariance @ basis.T
-        return (covariance + covariance.T) / 2
+        return self._covariance_in_units * np.outer(*[self.problem.space.units] * 2)
 
     @cached_property
     def errors(self) -> Floats:
         """Standard errors on the natural scale."""
-        return np.sqrt(np.maximum(self.natural_covariance.diagonal(), 0))
+        return (
+            np.sqrt(np.maximum(self._covariance_in_units.diagonal(), 0)) * self.problem.space.units
+        )
 
     @cached_property
     def skewness(self) -> Floats:
         """That of the sum of the units' effects on each natural parameter."""
-        lever = self.problem.space.basis @ self.solution.bread
+        lever = self.problem.space.directions @ self.solution.bread
         squares, cubes = self.problem.jointly(partial(_influence_moments, self.solution.phi, lever))
         return cubes / np.maximum(squares, 1e-150) ** 1.5
+
+    @cached_property
+    def cost_of_weights(self) -> Floats:
+        """How many times larger each error is for its equations' weights being estimated.
+
+        The objective's own curvature shows that (Newey and Windmeijer 2009).
+        """
+        at, basis = self.solution, self.problem.space.directions
+        own = replace(at, sensitivity=-self.problem.objective.evaluate(at.phi).hessian)
+        plain, full = (
+            ((basis @ x) @ at.sensitivity * (basis @ x)).sum(axis=1) for x in (at.bread, own.bread)
+        )
+        return np.sqrt(np.maximum(full / np.maximum(plain, 1e-300), 1))
 
     @property
     def effective_parameters(self) -> float:

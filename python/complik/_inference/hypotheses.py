@@ -43,6 +43,7 @@ class TestResult:
     df : float
         Its degrees of freedom, which are fractional under Satterthwaite's adjustment.
     pvalue : float
+        The chance of so large a statistic, under the null.
     description : str
         The test, and the law that gave the p-value.
     """
@@ -116,7 +117,7 @@ class Hypothesis:
     def _blocks(self, bread: Floats, variability: Floats, df: float) -> _Blocks:
         lever = self._rows @ bread
         blocks = _Blocks(lever @ self._rows.T, lever @ variability @ lever.T, df)
-        scale = 1e-10 * self._estimate.problem.objective.term_weight
+        scale = 1e-10 * self._estimate.problem.inflation_unit
         k = blocks.k if self._estimate.solution.is_maximum else np.diag(np.abs(blocks.k.diagonal()))
         if not (is_definite(k) and is_definite(blocks.v - scale * k)):
             raise FitError(

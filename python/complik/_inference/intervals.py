@@ -77,6 +77,8 @@ def interval(
     critical = critical_value(level, estimate.variance.df)
     if method == "auto" and not plain:
         critical += _second_order(estimate, i, critical)
+        if estimate.problem.learns_weights and estimate.variance.name == "naive":
+            critical *= estimate.cost_of_weights[i]
     limits = wald_interval(estimate, i, critical, plain)
     if method == "auto" and not plain and needs_profile(estimate, i):
         with suppress(FitError):
@@ -93,17 +95,18 @@ class Profile:
     def __init__(self, estimate: Estimate, i: int, least_inflation: float = 0) -> None:
         estimate.require_maximum("A profile")
         self._estimate, self._i = estimate, i
-        row, solution = estimate.problem.space.basis[i], estimate.solution
+        space, solution = estimate.problem.space, estimate.solution
+        row, unit = space.directions[i], float(space.units[i])
         self._centre, self._error = float(solution.theta[i]), float(estimate.errors[i])
         self._is_held = self._error == 0
         if self._is_held:
             self._inflation = estimate.problem.space.repeats_on_bounds
-            self._error, self._trace = 1e-3 * float(np.abs(row).max()), 0 * row
+            self._error, self._trace = 1e-3 * unit, 0 * row
             return
         unadjusted = float(row @ solution.bread @ row)
-        self._inflation = max(self._error**2 / unadjusted, least_inflation)
+        self._inflation = max((self._error / unit) ** 2 / unadjusted, least_inflation)
         # Along this line the others stay at their maximum, to first order.
-        self._trace = solution.bread @ row / unadjusted
+        self._trace = solution.bread @ row / unadjusted / unit
 
     def statistic(self, value: float) -> float:
         """Return twice the fall in the objective, divided by the variance's inflation."""
@@ -146,11 +149,21 @@ class Profile:
 
     def curve(self, level: float, points: int) -> tuple[Floats, Floats]:
         """Return the statistic on a grid over the interval, or the Wald one where that is open."""
-        limits = np.array(self.interval(level))
-        inner = [self._estimate.problem.space.domains[self._i].holds(x) for x in limits]
-        limits = np.where(inner, limits, interval(self._estimate, self._i, level, "wald", False))
-        values = np.linspace(limits[0], limits[1], points)
-        return values, np.array([self.statistic(value) for value in values])
+        limits = np.array(interval(self._estimate, self._i, level, "wald", False))
+        domain = self._estimate.problem.space.domains[self._i]
+        with suppress(FitError):
+            found = np.array(self.interval(level))
+            is_near = np.abs(found - self._centre) <= 4 * np.abs(limits - self._centre)
+            limits = np.where(is_near & [domain.holds(x) for x in found], found, limits)
+        # Each side has its own steps, so the estimate is drawn however lopsided they are.
+        values = np.interp(
+            np.linspace(-1, 1, points), [-1, 0, 1], [limits[0], self._centre, limits[1]]
+        )
+        statistics = np.full(points, np.nan)
+        for k, value in enumerate(values):
+            with suppress(FitError):
+                statistics[k] = self.statistic(value)
+        return values, np.where(statistics < 1e6, statistics, np.nan)
 
     def _limit(self, side: int, critical: float) -> float:
         from scipy.optimize import brentq

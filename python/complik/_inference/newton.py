@@ -12,6 +12,8 @@ from complik._parameters.chart import Chart
 _MOST_STEPS = 200
 #: Curvature below this, relative to the Hessian's diagonal, is rounding error.
 _FLAT = 1e-11
+#: A working coefficient this large decides the responses by itself.
+_FAR = 10
 
 INFINITE = (
     "The estimate of {} runs to infinity, so there is no finite maximum. The usual cause is "
@@ -81,7 +83,9 @@ def _ascent(curvature: Floats, gradient: Floats) -> tuple[Floats, Floats | None,
     values, vectors = np.linalg.eigh(curvature / np.outer(units, units))
     directions = vectors / units[:, None]
     # Taking the curvature's size sends the step away from a saddle, not towards it.
-    step = directions @ (gradient @ directions / np.maximum(np.abs(values), 10 * _FLAT))
+    with np.errstate(over="ignore", invalid="ignore"):
+        step = directions @ (gradient @ directions / np.maximum(np.abs(values), 10 * _FLAT))
+    step = np.clip(np.nan_to_num(step), -1e100, 1e100)
     flat = values[0] > -100 * _FLAT
     weak = max(int((values < 100 * _FLAT).sum()), 1) if flat else 1
     weakest = directions[:, :weak] / np.abs(directions[:, :weak]).max(axis=0)
@@ -163,6 +167,11 @@ def climb(
             if message is INFINITE and set(names).isdisjoint(space.names[: space.n_coefficients]):
                 message = message.partition(" The usual")[0]
             message = message.format(listed(names))
+        far = np.flatnonzero(np.abs(point.phi[: space.n_coefficients]) > _FAR).tolist()
+        if unnamed := [space.names[i] for i in far if repr(space.names[i]) not in message]:
+            message += (
+                f" The estimate of {listed(unnamed)} is also huge, as it is under separation."
+            )
         return Stuck(FitError(message, space.named(point.phi)), point.evaluation.value)
 
     if chart.size == 0:

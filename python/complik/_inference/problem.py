@@ -30,6 +30,8 @@ class Problem:
     simulate: Callable[[Floats, np.random.Generator], Objective] | None = None
     #: Whether the objective may be far from quadratic, even though it has one maximum.
     skewed: bool = False
+    #: Whether the objective weights its equations by their estimated variance.
+    learns_weights: bool = False
     #: Makes a sampler at the given working values, which is much faster for many draws.
     draw_many: Callable[[Floats], Sampler] | None = None
     #: Further starts, for when the others lead to no maximum.
@@ -40,6 +42,11 @@ class Problem:
     least_weight: float = 0.0
     #: The degrees of freedom behind a dispersion.
     residual_df: float = np.inf
+
+    @property
+    def inflation_unit(self) -> float:
+        """The order of J / H. It grows with weights, but not with those that count copies."""
+        return self.objective.term_weight / self.dependence.typical_copies
 
     def solve(self, chart: Chart, starts: list[Floats], optimizer: str | None = None) -> Solution:
         """Maximise from these starts, and if that fails from the spare ones too."""

@@ -20,6 +20,8 @@ from complik._objectives.pair_sum import Density
 from complik._parameters.space import Coefficients
 from complik._simulation.draws import Sampler, add_noise
 
+_LARGEST_COUNT = 1e9
+
 
 class ResponseSampler(NamedTuple):
     """Draws working responses, or normal ones' residuals, from a sampler of the effects."""
@@ -98,6 +100,11 @@ class LatentRegression(Regression[FitType]):
         if counted or trials is not None:
             response = dataset.response
             check_counts(response.column.dense(), response.name, dataset.index, self._trials)
+            if np.nanmax(response.column.dense(), initial=0) > _LARGEST_COUNT:
+                raise InputError(
+                    f"{response.name!r} has counts above {_LARGEST_COUNT:.0e}, which exhaust the "
+                    "precision. Fit their log as normal."
+                )
         return True if self._trials is None else self._trials > 0
 
     def _read_responses(self) -> tuple[Coefficients, Floats]:

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from complik._common import FitError, Floats, InputError, check_choice
-from complik._data.columns import as_column, refuse_infinity
+from complik._data.columns import RESPONSE_POWER, as_column, check_magnitude, refuse_infinity
 from complik._data.datasets import NewRows
 from complik._data.formulas import ModelFormula
 from complik._data.tables import Table, aligned_rows, as_series, combined_labels
@@ -64,6 +64,7 @@ class OneWayLayout(Simulable[OneWayFit]):
             raise InputError(f"The formula must have the form 'y ~ group', not {formula!r}.")
         y = as_column(parsed.vector(parsed.response, table), self._name).dense()
         refuse_infinity(y, self._name, table.index)
+        check_magnitude(self._name, np.nanmax(np.abs(y), initial=0), RESPONSE_POWER)
         self._clusters = Clusters.of(
             group_codes(combined_labels(labels)), ~np.isnan(y), None, "auto"
         )

@@ -136,7 +136,7 @@ class PairwiseModel(Simulable[FitType]):
         return f"{type(self).__name__} by pairwise likelihood"
 
     def _pair_facts(self) -> list[tuple[str, str]]:
-        return [("Pairs", f"{self._composition.describe()}; {self._rule}")]
+        return [("Pairs", f"{self._composition.describe()}; pairs={self._rule}")]
 
     def _facts(self) -> list[tuple[str, str]]:
         facts = [("Clusters", self._clusters.describe()), *self._pair_facts()]

@@ -8,13 +8,16 @@ from typing import TypeAlias
 import numpy as np
 
 from complik._common import Array, Floats
+from complik._native import in_threads
 from complik._objectives.base import Evaluation, Objective, sum_by
 from complik._objectives.pair_sum import PairSum
-from complik._parameters.jets import Jet
+from complik._parameters.jets import Jet, joined
 
-#: From a site's linear predictors: the variables that the pair density sees, and the log of the
-#: factor that turns their density into the response's.
+#: From a site's data and linear predictors: the variables that the pair density sees, and the log
+#: of the factor that turns their density into the response's.
 Margin: TypeAlias = Callable[..., tuple[Sequence[Jet], Jet]]
+#: A margin is found for this many sites at a time, so that its jets stay in the cache.
+_BLOCK = 8192
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class ParametricMargins(Objective):
 
     pairs: PairSum
     margin: Margin
+    data: Sequence[Floats]
     designs: Sequence[Floats]
     offset: Floats | float = 0.0  # Of the first predictor.
 
@@ -41,8 +45,15 @@ class ParametricMargins(Objective):
         x, owner = self._columns
         predictors = [d @ phi[: len(owner)][owner == i] for i, d in enumerate(self.designs)]
         predictors[0] = predictors[0] + self.offset
-        with np.errstate(all="ignore"):
-            values, own = self.margin(*Jet.variables(predictors))
+
+        def within(first: int) -> list[Jet]:
+            rows = slice(first, first + _BLOCK)
+            variables = Jet.variables([predictor[rows] for predictor in predictors])
+            with np.errstate(all="ignore"):
+                values, own = self.margin(*(column[rows] for column in self.data), *variables)
+            return [*values, own]
+
+        *values, own = map(joined, zip(*in_threads(within, range(0, len(x), _BLOCK)), strict=True))
         design = np.stack([x * jet.first[owner].T for jet in values], axis=1)
         offset = np.stack([jet.value for jet in values], axis=1)
         pairs = replace(self.pairs, design=np.ascontiguousarray(design), offset=offset)

@@ -12,7 +12,7 @@ from complik._native import core
 from complik._objectives.base import Evaluation, Objective
 from complik._parameters.factors import Correlations
 
-_ROWS_AT_ONCE = 2**21
+_CELLS_AT_ONCE = 2**17
 _PLACES = np.indices((5, 5))
 #: The place of each second derivative in what `core.log_rectangle` returns.
 _SECOND = 6 + _PLACES.max(axis=0) * (_PLACES.max(axis=0) + 1) // 2 + _PLACES.min(axis=0)
@@ -38,8 +38,8 @@ class Items(NamedTuple):
         return np.array([np.where(is_first, cuts, above - 1), np.where(is_last, cuts + 1, above)])
 
     def chunks(self, width: int) -> list[slice]:
-        """Cut the rows into parts of which this many columns fit in memory."""
-        step = _ROWS_AT_ONCE // width + 1
+        """Cut the rows into parts of which this many columns fit in the cache."""
+        step = max(_CELLS_AT_ONCE // width, 256)
         return [slice(first, first + step) for first in range(0, len(self.answers), step)]
 
     def indicators(self, rows: slice) -> Floats:

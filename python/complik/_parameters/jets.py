@@ -124,6 +124,15 @@ def where(condition: Any, yes: Jet, no: Jet) -> Jet:
     return Jet(*(np.where(condition, *pair) for pair in parts))
 
 
+def joined(jets: Sequence[Jet]) -> Jet:
+    """Return jets of vectors as the jet of one long vector."""
+    if len(jets) == 1:
+        return jets[0]
+    whole = (np.broadcast_arrays(x.value, x.first, x.second) for x in jets)
+    parts = ((value[0, 0], first[0], second) for value, first, second in whole)
+    return Jet(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
+
+
 def stack(jets: Sequence[Jet]) -> Jet:
     """Return jets of single values as one jet of a vector."""
     first, second = np.array([x.first for x in jets]), np.array([x.second for x in jets])

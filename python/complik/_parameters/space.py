@@ -133,8 +133,17 @@ class ParameterSpace:
     @cached_property
     def inverse(self) -> Floats:
         """The inverse of `basis`."""
-        units = np.abs(self.basis).max(axis=1, initial=0)
-        return np.linalg.inv(self.basis / units[:, None]) / units
+        return np.linalg.inv(self.directions) / self.units
+
+    @cached_property
+    def units(self) -> Floats:
+        """The size of each row of `basis`. Dividing by it keeps squares within a double's range."""
+        return np.abs(self.basis).max(axis=1, initial=0)
+
+    @cached_property
+    def directions(self) -> Floats:
+        """The rows of `basis`, in their `units`."""
+        return self.basis / self.units[:, None]
 
     def natural(self, phi: Floats) -> Floats:
         """Map working values to natural ones."""
@@ -154,7 +163,7 @@ class ParameterSpace:
 
     def moved_by(self, direction: Floats) -> list[str]:
         """Name the parameters that change markedly along a working direction."""
-        change = np.abs(self.basis @ direction) / np.linalg.norm(self.basis, axis=1)
+        change = np.abs(self.directions @ direction) / np.linalg.norm(self.directions, axis=1)
         return [self.names[i] for i in np.flatnonzero(~(change < 0.02 * change.max()))]
 
     def index(self, name: str) -> int:

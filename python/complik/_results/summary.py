@@ -6,6 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 
+import numpy as np
+
+from complik._common import Floats
+
 
 def format_number(value: float) -> str:
     """Write five significant digits."""
@@ -34,8 +38,8 @@ class Summary:
             for row in self.cells
         )
         indent = max(len(label) for label, _ in self.facts) + 2
-        rule = "-" * len(header)
         facts = [f"{label:<{indent}}{text}" for label, text in self.facts]
+        rule = "-" * max(len(header), min(max(map(len, [self.title, *facts])), 80))
         notes = [textwrap.fill(note, max(len(rule), 72)) for note in self.notes]
         return "\n".join(
             [self.title, "=" * len(rule), *facts, "", header, rule, *rows, rule, *notes]
@@ -56,3 +60,11 @@ class Summary:
             f"<div><p><strong>{escape(self.title)}</strong></p><table>{facts}</table>"
             f"<table><thead>{header}</thead><tbody>{body}</tbody></table>{notes}</div>"
         )
+
+
+def indefinite_note(upper: Floats) -> list[str]:
+    """Return a caution if correlations, given above the diagonal, form no correlation matrix."""
+    least = np.linalg.eigvalsh(upper, "U")[0]
+    return [f"The correlation matrix is indefinite: its least eigenvalue is {least:.3g}."] * bool(
+        least <= 0
+    )

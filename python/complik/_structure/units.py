@@ -6,7 +6,13 @@ import numpy as np
 import pandas as pd
 
 from complik._common import Array, Floats, InputError, check_choice
-from complik._data.columns import as_column, describe_position, refuse_infinity
+from complik._data.columns import (
+    RESPONSE_POWER,
+    as_column,
+    check_magnitude,
+    describe_position,
+    refuse_infinity,
+)
 from complik._parts import TooFewRows, across, extremes, total
 
 
@@ -27,6 +33,14 @@ def _ranks_of(values: Array) -> Array:
     return (np.cumsum(np.bincount(places) > 0) - 1)[places]
 
 
+def stable_order(codes: Array) -> Array:
+    """Sort numbers from 0, ties in order. Packed with positions, they sort several times faster."""
+    bits = len(codes).bit_length()
+    if int(codes.max(initial=0)).bit_length() + bits > 63:
+        return np.argsort(codes, kind="stable")
+    return np.sort(codes.astype(np.int64) << bits | np.arange(len(codes))) & (1 << bits) - 1
+
+
 def joint_codes(first: Array, second: Array) -> Array:
     """Number the combinations of two factors' levels."""
     return _ranks_of(first * (second.max() + 1) + second)
@@ -36,6 +50,7 @@ def read_weights(weights: pd.Series, labels: Any = None) -> Floats:
     """Check one weight for each row. A missing one is NaN."""
     values = as_column(weights, "weights").dense()
     refuse_infinity(values, "weights", labels)
+    check_magnitude("weights", np.nanmax(np.abs(values), initial=0), RESPONSE_POWER)
     if (negative := values < 0).any():
         where = describe_position(int(negative.argmax()), values.shape, labels)
         raise InputError(f"Weights cannot be negative, as they are in {where}.")
@@ -104,7 +119,7 @@ class Clusters(NamedTuple):
         rows = np.flatnonzero(kept)
         if len(rows) == 0:
             raise TooFewRows("No row is left: each has a missing value or a weight of 0.")
-        rows = rows[np.argsort(codes[rows], kind="stable")]
+        rows = rows[stable_order(codes[rows])]
         begins = np.append(True, codes[rows[1:]] != codes[rows[:-1]])
         by_row = None if weights is None else weights[rows]
         starts = np.append(np.flatnonzero(begins), len(rows))

@@ -8,11 +8,11 @@ import pandas as pd
 
 from complik._common import Array, Floats, InputError, listed
 from complik._data.columns import refuse_infinity
-from complik._data.survival import in_days
 from complik._data.tables import number_levels
+from complik._data.times import in_days
 from complik._parts import across, typical
 from complik._structure.sites import Geometry, Points, Sites
-from complik._structure.units import Clusters, group_codes
+from complik._structure.units import Clusters, group_codes, stable_order
 
 _PER_DAY = {"days": 1, "hours": 24, "minutes": 1440, "seconds": 86_400}
 #: Over a unit of time that is many gaps long, a correlation would vanish.
@@ -44,7 +44,7 @@ class Visits(NamedTuple):
         """Sort each cluster by time."""
         if times is not None:
             codes = group_codes(times.iloc[clusters.rows])
-            order = np.argsort(clusters.unit * (codes.max() + 1) + codes, kind="stable")
+            order = stable_order(clusters.unit * (codes.max() + 1) + codes)
             clusters = clusters._replace(rows=clusters.rows[order])
             times = times.iloc[clusters.rows]
         return clusters, cls(groups.iloc[clusters.rows[clusters.starts[:-1]]], times)

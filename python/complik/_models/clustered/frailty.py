@@ -1,6 +1,5 @@
 """Repeated counts with a gamma frailty that drifts."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -72,7 +71,7 @@ class GammaFrailtyCounts(Clustered[ClusterFit]):
 
     def _objective_for(self, y: Floats) -> Objective:
         designs = self._design, np.ones((len(y), 1))
-        return ParametricMargins(self._pair_sum([y]), partial(_margin, y), designs, self._offset)
+        return ParametricMargins(self._pair_sum([y]), _margin, [y], designs, self._offset)
 
     def _moments(self, predictor: Floats, phi: Floats) -> tuple[Floats, Floats]:
         return NegativeBinomial().moments(predictor, phi[-2])

@@ -127,15 +127,23 @@ class OddsRatioBinary(Clustered[ClusterFit]):
             raise InputError("To simulate with an association formula, use pairs='all'.")
         wanted = self._link.stored @ own if self._link.stored.size else own[0]
         limits = special.ndtri_exp(special.log_expit(self._predictor(phi)))
-        h, k = limits[pairs.first], limits[pairs.second]
-        angle = np.zeros(pairs.count)
-        for step in np.pi / 2 ** np.arange(2, 22):
-            cells = [
-                r * s * log_bivariate_normal_cdf(r * h, s * k, r * s * np.sin(angle))
-                for r in (1, -1)
-                for s in (1, -1)
-            ]
-            angle += np.where(sum(cells) < wanted, step, -step)
+        # Each pair is turned so that its rarer values meet, since that cell keeps its digits.
+        signs, tails = np.where(limits > 0, -1, 1), -np.abs(limits)
+        turn, h, k = (
+            signs[pairs.first] * signs[pairs.second],
+            tails[pairs.first],
+            tails[pairs.second],
+        )
+        p, q, ratio = special.ndtr(h), special.ndtr(k), np.exp(turn * wanted)
+        s = 1 + (p + q) * (ratio - 1)
+        cell = 2 * ratio / (s + np.sqrt(np.maximum(s**2 - 4 * ratio * (ratio - 1) * p * q, 0)))
+        goal, angle = (
+            np.log(cell) + special.log_ndtr(h) + special.log_ndtr(k),
+            np.zeros(pairs.count),
+        )
+        for step in np.pi / 2 ** np.arange(2, 18):
+            angle += np.where(log_bivariate_normal_cdf(h, k, np.sin(angle)) < goal, step, -step)
+        angle *= turn
         return 1.0 * (draw_correlated(self._clusters, np.sin(angle), rng) < limits)
 
     def _facts(self) -> list[tuple[str, str]]:

@@ -19,6 +19,7 @@ from complik._objectives.pair_sum import Density, Part
 from complik._parameters.domains import CORRELATION
 from complik._parameters.space import Coefficients, Parameter, ParameterSpace
 from complik._parts import total
+from complik._results.summary import indefinite_note
 from complik._simulation.clusters import autoregression, draw_correlated
 from complik._simulation.exchangeable import correlation_domain, draw_exchangeable
 from complik._structure.pairs import PairList, PairRule
@@ -40,6 +41,7 @@ class MultivariateProbit(Clustered[ClusterFit]):
         An ordinal response holds numbers, or is a categorical whose levels are in order.
     data : pandas, polars or pyarrow table
     groups : str, list of str or array_like
+        Labels the independent clusters.
     time : str or array_like, optional
         Each row's time. The default is the order of each group's rows.
     correlation : {"exchangeable", "ar1", "unstructured"}
@@ -218,11 +220,3 @@ class MultivariateProbit(Clustered[ClusterFit]):
         matrix = np.eye(self._times)
         matrix[self._cells] = phi[self._problem.marginal :]
         return indefinite_note(matrix)
-
-
-def indefinite_note(upper: Floats) -> list[str]:
-    """Return a caution if correlations, given above the diagonal, form no correlation matrix."""
-    least = np.linalg.eigvalsh(upper, "U")[0]
-    return [f"The correlation matrix is indefinite: its least eigenvalue is {least:.3g}."] * bool(
-        least <= 0
-    )

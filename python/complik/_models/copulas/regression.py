@@ -1,7 +1,6 @@
 """A regression whose responses are joined within clusters by a copula."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -84,8 +83,9 @@ class CopulaRegression(Clustered[ClusterFit]):
         data = [1.0 * (y == 0)] if self._density.name.startswith("Discrete") else []
         designs = [self._design] + [np.ones((len(y), 1))] * (self._margin.dispersion is not None)
         pairs = self._pair_sum(data, constants=-np.log(self._scale))
-        margin = partial(self._site_variables, self._working_y(y))
-        return ParametricMargins(pairs, margin, designs, self._offset)
+        return ParametricMargins(
+            pairs, self._site_variables, [self._working_y(y)], designs, self._offset
+        )
 
     def _site_variables(self, y: Floats, *predictors: Jet) -> tuple[Sequence[Jet], Jet]:
         log_density = self._margin.log_density(y, *predictors)

@@ -1,7 +1,6 @@
 """Censored times in clusters, joined by a copula of their survival functions."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +9,8 @@ import pandas as pd
 from complik._common import FitError, Floats, InputError, check_choice
 from complik._data.columns import Column, describe_position
 from complik._data.design import Design
-from complik._data.survival import Surv, SurvivalData, in_days, read_times
+from complik._data.survival import Surv, SurvivalData
+from complik._data.times import in_days, read_times
 from complik._models.clustered.base import Clustered
 from complik._models.clustered.cluster_fit import ClusterFit
 from complik._models.copulas.copulas import Copula
@@ -71,6 +71,10 @@ class PairedFit(ClusterFit):
         values = hazard if kind == "cox-snell" else model._y[:, 1] - hazard
         return model._data.wrap(model._by_row(values), kind)
 
+    def plot(self, kind: str = "residuals", ax: Any = None, **options: Any) -> Any:
+        """Draw the Cox-Snell ``"residuals"`` against their own hazard, or a ``"profile"``."""
+        return super().plot(kind, ax, **options)
+
     def _plot_residuals(self, ax: Any, **style: Any) -> Any:
         """Draw the Cox-Snell residuals' own cumulative hazard, which should be the diagonal."""
         ax, rows = axes_or_new(ax), self.model._clusters.rows
@@ -80,7 +84,7 @@ class PairedFit(ClusterFit):
         hazard = Breslow.of(ranks, self.model._y[:, 1], np.ones(len(ranks)))
         ax.step(values, hazard.cumulative, where="post", **style)
         ax.axline((0, 0), slope=1, color="black", linewidth=0.8)
-        ax.set(xlabel="Cox-Snell residual", ylabel="its cumulative hazard")
+        ax.set(xlabel="Cox-Snell residual", ylabel="cumulative hazard of the residuals")
         return ax
 
 
@@ -206,8 +210,8 @@ class PairedSurvival(Clustered[PairedFit]):
         (times, events), x = y.T, self._design
         pairs = self._pair_sum([events])
         if not self._is_cox:
-            margin = partial(self._weibull, np.log(times), events)
-            return ParametricMargins(pairs, margin, [x, np.ones((len(y), 1))], self._offset)
+            data, designs = [np.log(times), events], [x, np.ones((len(y), 1))]
+            return ParametricMargins(pairs, self._weibull, data, designs, self._offset)
         ranks, columns = rank_times(times.copy(), True), [Column(column) for column in x.T]
         rows = np.ones(len(y), bool), events == 1, ranks, None, None
         partial_likelihood = RiskSum(

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from complik._common import FitError, Floats, InputError, check_choice
-from complik._data.survival import in_days
 from complik._data.tables import number_levels
+from complik._data.times import in_days
 from complik._inference.dependence import Independent
 from complik._inference.problem import Problem
 from complik._inference.solver import rough_maximum
@@ -175,6 +175,7 @@ class GEE(MarginalModel[GeeFit]):
     formula : str
     data : pandas, polars or pyarrow table
     groups : str, list of str or array_like
+        Labels the independent clusters.
     family : {"gaussian", "binomial", "poisson", "gamma"}
         It names the variance function, and the default link.
     link, variance : optional

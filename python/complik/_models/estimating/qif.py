@@ -30,11 +30,14 @@ class _GuardedSum(MomentSum):
 
     expected: Callable[[Floats], tuple[Floats, Floats]]
 
-    def information(self, phi: Floats) -> Floats:
-        exact = super().information(phi)
-        steady = MomentSum(self.expected, self.copies, False).information(phi)
-        variances = [np.linalg.pinv(each).diagonal() for each in (exact, steady)]
-        return steady if (25 * variances[0] < variances[1]).any() else exact
+    def _lever(self, phi: Floats) -> tuple[Floats, Floats, Floats]:
+        both = super()._lever(phi), MomentSum(self.expected, self.copies, False)._lever(phi)
+        if not all(np.isfinite(slopes).all() for *_, slopes in both):
+            return both[1]
+        exact, steady = (
+            np.linalg.pinv(lever @ (slopes @ self.copies).T).diagonal() for lever, _, slopes in both
+        )
+        return both[int((25 * exact < steady).any())]
 
 
 class QifFit(MeanFit, MomentFit):
@@ -75,8 +78,7 @@ class QIF(MarginalModel[QifFit], Model[QifFit]):
         dependence = Independent(
             self._clusters.weights, default="naive" if units >= Independent.FEW else None
         )
-        is_few = units < 100 * len(values) and self._correlation != "independence"
-        return Problem(objective, space, dependence, self._starts, skewed=is_few)
+        return Problem(objective, space, dependence, self._starts, learns_weights=True)
 
     def _bases(self) -> list[Callable[[Floats], Floats]]:
         """Return functions that multiply each cluster's values by one of the matrices."""
@@ -149,7 +151,10 @@ class QIF(MarginalModel[QifFit], Model[QifFit]):
 
     def _notes(self, phi: Floats) -> list[str]:
         each = len(self._clusters.sizes) / (len(phi) * len(self._bases()))
-        note = f"With {each:.0f} groups for each equation, these errors may be too small."
+        note = (
+            f"With {each:.0f} groups for each equation, the errors and p-values are too small. The "
+            "intervals allow for that."
+        )
         return [note] * (each < 100 and self._correlation != "independence")
 
     def _title(self) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 from complik._common import Floats, InputError, check_choice, check_level
 from complik._data.columns import as_column
 from complik._inference.laws import critical_value
-from complik._models.extremes.gev import GevMargins, from_gumbel
+from complik._models.extremes.gev import GevMargins, from_gumbel, to_gumbel
 from complik._parameters.jets import Jet
 from complik._results.fit import Fit
 from complik._results.plots import axes_or_new
@@ -115,7 +115,8 @@ class ExtremeFit(Fit["MaxStableField"]):
         check_choice("kind", kind, ("gumbel", "frechet", "uniform"))
         model, gev = self.model, self.model._gev
         if gev is not None:
-            x = gev.margin(model._y, *gev.predictors(self._estimate.solution.phi))[0][0].value
+            loc, log_scale, shape = gev.natural(self._estimate.solution.phi)
+            x = to_gumbel((model._y - loc) * (-log_scale).exp(), shape).value
         elif model._margins == "empirical":
             x = -np.log(-np.log(model._uniforms()[model._observed]))
         else:
@@ -190,9 +191,9 @@ class ExtremeFit(Fit["MaxStableField"]):
         ax.plot(
             shown.distance, shown.fitted, marker, **{"markersize": 2, "label": "fitted", **style}
         )
-        ax.plot(means.distance, means.empirical, "o", color="black", label="their means")
+        ax.plot(means.distance, means.empirical, "o", color="black", label="means in bins")
         ax.set(xlabel="distance", ylabel="extremal coefficient", xlim=(0, None))
-        ax.legend(loc="lower right")
+        ax.legend()
         return ax
 
     def _plot_return_level(self, ax: Any, site: int = 0, level: float = 0.95, **style: Any) -> Any:
@@ -210,6 +211,6 @@ class ExtremeFit(Fit["MaxStableField"]):
         seen = loc.value + np.exp(log_scale.value) * from_gumbel(x, shape).value
         waits = (len(x) + 1) / np.arange(len(x), 0, -1)
         ax.plot(waits, seen, "o", color="black", markersize=4, label="observed, less any trend")
-        ax.set(xscale="log", xlabel="return period (years)", ylabel="return level")
+        ax.set(xscale="log", xlabel="return period", ylabel=f"return level at site {site}")
         ax.legend(loc="upper left")
         return ax

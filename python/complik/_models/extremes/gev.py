@@ -1,6 +1,6 @@
 """Generalised extreme-value margins whose three parameters have formulas."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ from scipy import special
 
 from complik._common import Array, Floats, InputError
 from complik._data.datasets import FormulaDataset
+from complik._objectives.margins import ParametricMargins
+from complik._objectives.pair_sum import PairSum
 from complik._parameters.jets import Jet
 from complik._parameters.space import Coefficients, join_coefficients
 
@@ -86,16 +88,24 @@ class GevMargins:
         self.wider = np.concatenate(wider)
         return join_coefficients(parts), np.concatenate(starts)
 
-    def margin(self, y: Floats, *predictors: Jet) -> tuple[list[Jet], Jet]:
+    def pairs_of(self, pairs: PairSum, y: Floats) -> ParametricMargins:
+        """Return a sum over pairs of Gumbel values, as one over these responses."""
+        data = [y, np.column_stack([np.broadcast_to(x, len(y)) for x in self._offsets])]
+        return ParametricMargins(pairs, self._margin, data, self.designs)
+
+    def _margin(self, y: Floats, offsets: Floats, *predictors: Jet) -> tuple[list[Jet], Jet]:
         """Return Gumbel values, and the log of their slope in y."""
-        loc, log_scale, shape = self.natural(*predictors)
+        loc, log_scale, shape = self._natural(offsets.T, predictors)
         x = to_gumbel((y - loc) * (-log_scale).exp(), shape)
         return [x], -log_scale - shape * x
 
-    def natural(self, loc: Jet, log_scale: Jet, shape: Jet) -> tuple[Jet, Jet, Jet]:
-        """Map the kept cells' working predictors to natural ones."""
-        offsets = self._offsets
+    def _natural(self, offsets: Any, predictors: Sequence[Jet]) -> tuple[Jet, Jet, Jet]:
+        loc, log_scale, shape = predictors
         return loc * self._size + offsets[0], log_scale + offsets[1], shape + offsets[2]
+
+    def natural(self, phi: Floats) -> tuple[Jet, Jet, Jet]:
+        """Return the kept cells' location, log scale and shape."""
+        return self._natural(self._offsets, self.predictors(phi))
 
     def predictors(self, phi: Floats) -> list[Jet]:
         """Return the kept cells' working predictors."""

@@ -1,6 +1,6 @@
 """Max-stable fields of yearly maxima."""
 
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +18,7 @@ from complik._models.extremes.processes import Process
 from complik._models.matrix import MatrixModel
 from complik._objectives.base import Objective
 from complik._objectives.mapped import Mapped
-from complik._objectives.margins import ParametricMargins, RankMargins
+from complik._objectives.margins import RankMargins
 from complik._parameters.jets import Jet
 from complik._parameters.space import NO_COEFFICIENTS, ParameterSpace
 from complik._simulation.max_stable import check_size, draw_max_stable
@@ -174,8 +174,7 @@ class MaxStableField(MatrixModel[ExtremeFit]):
     def _objective_for(self, y: Floats) -> Objective:
         inner: Objective
         if self._gev is not None:
-            margin = partial(self._gev.margin, y)
-            inner = ParametricMargins(self._pair_sum([]), margin, self._gev.designs)
+            inner = self._gev.pairs_of(self._pair_sum([]), y)
         elif self._margins == "empirical":
             factors = self._clusters.weights.values * 1.0
             inner = RankMargins(self._pair_sum([]), y, self._columns, factors)
@@ -233,7 +232,7 @@ class MaxStableField(MatrixModel[ExtremeFit]):
         if self._gev is None:
             return self._gumbel_start
         sites, size = self._pair_sum([]).margins(False), self._link.size
-        margins = ParametricMargins(sites, partial(self._gev.margin, self._y), self._gev.designs)
+        margins = self._gev.pairs_of(sites, self._y)
         objective = Mapped(margins, len(self._gumbel_start), lambda _: [Jet.constant(1.0)] * size)
         found = rough_maximum(objective, ParameterSpace(self._coefficients), self._gumbel_start)
         return self._gumbel_start if found is None else found
@@ -254,7 +253,7 @@ class MaxStableField(MatrixModel[ExtremeFit]):
         frechet = drawn[self._observed[:, used]]
         if self._gev is None:
             return frechet
-        loc, log_scale, shape = self._gev.natural(*self._gev.predictors(phi))
+        loc, log_scale, shape = self._gev.natural(phi)
         return loc.value + np.exp(log_scale.value) * from_gumbel(np.log(frechet), shape).value
 
     def _facts(self) -> list[tuple[str, str]]:

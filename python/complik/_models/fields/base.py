@@ -22,7 +22,7 @@ from complik._objectives.link import Term
 from complik._parameters.constraints import Constraints
 from complik._parameters.jets import Jet
 from complik._parameters.space import Parameter, ParameterSpace
-from complik._parts import NeedsAllRows, extremes, total, typical
+from complik._parts import NeedsAllRows, across, extremes, total, typical
 from complik._simulation.correlation import Correlation
 from complik._simulation.draws import Sampler
 from complik._simulation.spatial_field import field_sampler
@@ -133,12 +133,19 @@ class Field(LatentRegression[FieldFit]):
             order = order[points.reordered(order).spatial_order(shuffle)]
         self._sort_within_clusters(order)
         sites = Sites(points.reordered(order), self._clusters.rows, dataset.size, geometry)
-        if not self._has_nugget and self._needs_distinct_sites and len(same := sites.coincident()):
+        if not self._has_nugget:
+            self._refuse_coincident(sites)
+        return sites
+
+    def _refuse_coincident(self, sites: Sites) -> None:
+        same = sites.coincident() if self._needs_distinct_sites else sites.rows[:0]
+        if rows := across(
+            "coincident", list(self._data.row_labels[same]), lambda x: max(x, key=len)
+        ):
             raise InputError(
-                f"Rows {listed(dataset.row_labels[same])} are at the same place, which needs "
+                f"Rows {listed(rows)} are at the same place, which needs a nugget above 0, and so "
                 "nugget=True. If they are separate fields, say so with replicates=."
             )
-        return sites
 
     _needs_distinct_sites = True
 
@@ -279,6 +286,8 @@ class Field(LatentRegression[FieldFit]):
         return ResponseSampler(effects, replace(family, noise=0.0), predictor, trials)
 
     def _check_estimable(self, fixed: Constraints) -> None:
+        if self._has_nugget and fixed.pinned().get(self.param_names.index("nugget")) == 0:
+            self._refuse_coincident(self._sites)
         if self._composition.component != "difference":
             return
         levels = np.flatnonzero(np.equal(*extremes("design", self._design)))
@@ -333,7 +342,7 @@ class Field(LatentRegression[FieldFit]):
         patches = round(self._copies) * (cell_labels(cells).max() + 1)
         if patches < _FEWEST_PATCHES and not self._is_replicated:
             notes.append(
-                f"The extent is too few ranges for reliable intervals: the sites span about "
+                f"The field spans too few ranges for reliable intervals: the sites cover about "
                 f"{patches} patches of that size, and {_FEWEST_PATCHES} are needed. The intervals "
                 "may be too short, above all for the mean, the sill and the range."
             )

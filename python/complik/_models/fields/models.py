@@ -31,7 +31,7 @@ class GaussianField(Field):
     distance : {"euclidean", "great-circle", "chordal"}
         The last two are in km.
     anisotropy : bool
-        Whether the range depends on direction. `FieldFit.anisotropy` gives the ratio and angle.
+        Whether the range depends on direction. ``fit.anisotropy`` gives the ratio and angle.
     replicates : str or array_like, optional
         Labels independent copies of the field. Their sites may differ.
     component : {"marginal", "conditional", "difference"}

@@ -58,7 +58,10 @@ def draw_field(
     if kind == "residuals":
         values, label = fit.residuals("loo"), "leave-one-out residual"
     elif kind == "exceedance":
-        values, label = fit.exceedance(threshold, new_data, **where), "probability of exceedance"
+        values, label = (
+            fit.exceedance(threshold, new_data, **where),
+            f"P({name} > {threshold if np.ndim(threshold) == 0 else 'threshold'})",
+        )
     elif kind == "map":
         values, label = fit.predict(new_data, **where), f"mean of {name}"
     else:

@@ -88,8 +88,10 @@ class RecombinationFit(Fit["Recombination"]):
         self, ax: Any, window: float | None = None, step: float | None = None, **style: Any
     ) -> Any:
         table, ax = self.rate_map(window, step), axes_or_new(ax)
-        ax.step(
-            (table.start + table.end) / 2, table.rho, where="mid", **{"label": "windows", **style}
+        middles = ((table.start + table.end) / 2).to_numpy()
+        edges = np.r_[table.start.iloc[0], (middles[1:] + middles[:-1]) / 2, table.end.iloc[-1]]
+        ax.stairs(
+            table.rho, edges, baseline=None, **{"label": "windows", "linewidth": 1.5, **style}
         )
         ax.axhline(self.params.iloc[0], color="black", linewidth=0.8, label="whole region")
         ax.set(xlabel="position", ylabel="rho per unit of position", ylim=(0, None))

@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 from numpy.polynomial.polynomial import polyvander
-from platformdirs import user_cache_path
 from scipy import special
 
 from complik._common import Array, Floats
@@ -73,6 +72,8 @@ def _simulate(size: int, theta: float) -> Floats:
 @lru_cache(maxsize=2)
 def _stored(size: int, theta: float) -> Floats:
     """Read the table from the cache, or make it. A damaged file is made again."""
+    from platformdirs import user_cache_path
+
     folder = Path(os.environ.get("COMPLIK_CACHE") or user_cache_path("complik"))
     path = folder / f"two-locus-1-{size}-{theta!r}.npz"
     try:

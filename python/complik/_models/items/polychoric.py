@@ -17,7 +17,6 @@ from complik._inference.dependence import Independent
 from complik._inference.problem import Problem
 from complik._inference.solver import rough_maximum
 from complik._models.base import Simulable
-from complik._models.clustered.probit import indefinite_note
 from complik._models.items.item_fit import ItemFit
 from complik._objectives.composition import Composition
 from complik._objectives.table_sum import Items, TableSum
@@ -25,6 +24,7 @@ from complik._parameters.domains import CORRELATION
 from complik._parameters.factors import Factors, Unrestricted
 from complik._parameters.space import Coefficients, Parameter, ParameterSpace
 from complik._parts import needs_all_rows, total
+from complik._results.summary import indefinite_note
 from complik._structure.units import Clusters, UnitWeights, read_weights
 
 _MOST_PARAMETERS = 6000

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from complik._common import Array, FitError, Floats, InputError, check_choice
 from complik._data.columns import as_column
@@ -129,6 +128,8 @@ class PairwiseGLMM(LatentRegression[MixedFit]):
             fixed = f"I({fixed.replace(' ~', ') ~', 1)}"
         usable = self._open(fixed, data, trials)
         assert isinstance(self._data, FormulaDataset)
+        if failures is not None:
+            self._data.response = self._data.response._replace(name=self._data.response.name[2:-1])
         terms = [(w.effects, w.columns) for w in written]
         if any(terms.count(term) > 1 for term in terms):
             raise InputError(f"The formula {formula!r} repeats a random term.")
@@ -318,6 +319,8 @@ def _widest(factors: list[Array]) -> list[Array]:
 
 def _components(factors: list[Array]) -> Array:
     """Number the connected sets of rows."""
+    from scipy.sparse.csgraph import connected_components
+
     starts = np.cumsum([0, *(codes.max() + 1 for codes in factors)])
     others = np.concatenate(
         [codes + start for codes, start in zip(factors[1:], starts[1:], strict=False)]

@@ -141,8 +141,13 @@ class MixedFit(ClusterFit):
             quantiles = ndtri((np.arange(len(table)) + 0.5) / len(table))
             for name, values in table.items():
                 ax.plot(
-                    quantiles, np.sort(values), ".", label=literal(f"{name} | {group}"), **style
+                    quantiles,
+                    np.sort(values) / (values.std() or 1),
+                    ".",
+                    label=literal(f"{name} | {group}"),
+                    **style,
                 )
-        ax.set(xlabel="normal quantile", ylabel="predicted effect")
+        ax.axline((0, 0), slope=1, color="black", linewidth=0.8)
+        ax.set(xlabel="normal quantile", ylabel="predicted effect, over its standard deviation")
         ax.legend()
         return ax

@@ -1,13 +1,12 @@
 """Gaussian autoregressions, by conditional or pairwise likelihood."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
-from complik._common import Floats, InputError, check_choice, check_count, check_level
+from complik._common import FitError, Floats, InputError, check_choice, check_count, check_level
 from complik._data.columns import ONES, Column
 from complik._data.datasets import Arrays, Dataset, open_dataset
 from complik._data.sequences import in_order
@@ -21,10 +20,11 @@ from complik._objectives.pair_sum import Density, PairSum, Part, Responses
 from complik._objectives.row_sum import RowSum
 from complik._objectives.site_sum import SiteSum
 from complik._parameters.domains import POSITIVE
-from complik._parameters.jets import Jet, stack
+from complik._parameters.jets import Jet
 from complik._parameters.space import Coefficients, Parameter, ParameterSpace
 from complik._results.fit import Fit
 from complik._results.plots import axes_or_new
+from complik._simulation.autoregression import Deviations, autocovariances, companion
 from complik._structure.layouts import Grid
 from complik._structure.pairs import MOST_LISTED, PairList, check_pair_count
 from complik._structure.units import UnitWeights
@@ -32,55 +32,9 @@ from complik._structure.units import UnitWeights
 _MOST_ORDER = 200
 
 
-def _companion(ar: Floats) -> Floats:
-    return np.vstack([ar, np.eye(len(ar) - 1, len(ar))])
-
-
-def _is_stationary(ar: Floats) -> bool:
-    return bool(np.abs(np.linalg.eigvals(_companion(ar))).max() < 1)
-
-
-def _autocovariances(values: Sequence[Jet]) -> list[Jet]:
-    """Solve Yule and Walker's equations for lags 0 to p, given the coefficients and sigma2."""
-    given, p = stack(values), len(values) - 1
-    if not _is_stationary(given.value[:-1]):
-        return [values[0] * np.nan] * (p + 1)
-    # The equations are (I - Σ ar[j] shifts[j]) γ = sigma2 e₀.
-    shifts = np.eye(p + 1)[np.abs(np.arange(p + 1) - np.arange(1, p + 1)[:, None])]
-    inverse = np.linalg.inv(np.eye(p + 1) - np.tensordot(given.value[:-1], shifts, 1))
-    gamma, moves = inverse[:, 0] * given.value[-1], inverse @ shifts
-    first = np.vstack([moves @ gamma, inverse[:, 0]])
-    half = np.concatenate([first @ moves.swapaxes(1, 2), np.zeros((1, p + 1, p + 1))])
-    return [Jet(gamma[k], first[:, k], half[..., k] + half[..., k].T) for k in range(p + 1)]
-
-
 def _with_intercept(values: list[Jet]) -> list[Jet]:
     mean, *ar, variance = values
     return [mean * (1 - sum(ar)), *ar, variance]
-
-
-class Deviations(NamedTuple):
-    """Draws a series less its mean: stationary if it can be, and else from its first values."""
-
-    ar: Floats
-    variance: float
-    first: Floats
-    length: int
-
-    def draw(self, rng: np.random.Generator) -> Floats:
-        """Return one series."""
-        from scipy.signal import lfilter, lfiltic
-
-        first, p, poles = np.nan_to_num(self.first), len(self.ar), np.append(1, -self.ar)
-        if _is_stationary(self.ar):
-            gamma = [
-                x.value for x in _autocovariances(Jet.variables(np.append(self.ar, self.variance)))
-            ]
-            first = rng.multivariate_normal(
-                np.zeros(p), linalg.toeplitz(gamma[:p]), check_valid="ignore"
-            )
-        noise = rng.normal(0, self.variance**0.5, self.length - p)
-        return np.append(first, lfilter([1], poles, noise, zi=lfiltic([1], poles, first[::-1]))[0])
 
 
 class AutoregressionFit(Fit["Autoregression"]):
@@ -118,7 +72,7 @@ class AutoregressionFit(Fit["Autoregression"]):
         """
         check_level(level)
         theta, y = self._estimate.solution.theta, self.model._y
-        p, move = len(theta) - 2, _companion(theta[1:-1])
+        p, move = len(theta) - 2, companion(theta[1:-1])
         y = np.append(np.full(p, theta[0]), y)  # In case no stretch is complete.
         end = np.flatnonzero(np.convolve(np.isnan(y), np.ones(p), "valid") == 0)[-1] + p
         state, spread, found = y[end - p : end][::-1] - theta[0], np.zeros((p, p)), []
@@ -209,7 +163,7 @@ class Autoregression(Simulable[AutoregressionFit]):
         data.apply_missing_rule(missing, self.n_dropped)
         self._shift, self._scale = float(found.mean[1]), float(found.covariance[1, 1]) ** 0.5
         if self._scale == 0:
-            raise InputError("y is constant.")
+            raise FitError("y is constant, so there is no estimate of its dependence.")
         self._complete = (
             np.convolve(~seen, np.ones(p + 1), "valid") == 0 if data.size > p else seen[:0]
         )
@@ -260,7 +214,7 @@ class Autoregression(Simulable[AutoregressionFit]):
         pairs = PairSum(
             Density("NormalPair", Responses.NORMAL), parts, *sites, -np.log(self._scale), ones, 1.0
         )
-        return Mapped(pairs, 1, _autocovariances)
+        return Mapped(pairs, 1, autocovariances)
 
     def _starts(self) -> list[Floats]:
         """Return the least-squares estimate, or for pairs Yule and Walker's stationary one."""
@@ -294,7 +248,7 @@ class Autoregression(Simulable[AutoregressionFit]):
         return [("Order", str(self._order))]
 
     def _notes(self, phi: Floats) -> list[str]:
-        root = np.abs(np.linalg.eigvals(_companion(phi[1:-1]))).max()
+        root = np.abs(np.linalg.eigvals(companion(phi[1:-1]))).max()
         note = f"The largest root, {root:.4g}, is too near 1 or beyond it for these errors to hold."
         return [note] * bool(self.nobs * (1 - root) < 10)
 

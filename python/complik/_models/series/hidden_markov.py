@@ -172,7 +172,7 @@ class HiddenMarkov(Simulable[HiddenFit]):
             found, self._y = data.examine()[0], data.response.column.dense()
             data.apply_missing_rule(missing, data.size - found.complete)
             if found.lowest[1] == found.highest[1]:
-                raise InputError("y is constant.")
+                raise FitError("y is constant, so there is no estimate of its dependence.")
             if self._family == "poisson":
                 check_counts(self._y, "y", data.index)
                 own = [Parameter(f"rate[{k}]", NOT_NEGATIVE) for k in self._states]

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse.csgraph import connected_components
 
 from complik._common import Array, FitError, Floats, InputError, check_choice, listed
 from complik._data.sequences import Labels, read_labels
@@ -170,6 +169,8 @@ class MarkovChain(Simulable[ChainFit]):
         return TransitionSum(self._matrix, runs, len(self._states), self._likelihood == "full")
 
     def _check_estimable(self, fixed: Constraints) -> None:
+        from scipy.sparse.csgraph import connected_components
+
         if self._function is not None or fixed.pinned():
             return
         moves = self._objective_for(self._sequence.codes).counts[0]

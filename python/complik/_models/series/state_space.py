@@ -11,8 +11,8 @@ from scipy import linalg
 
 from complik._common import Array, FitError, Floats, InputError, check_choice
 from complik._data.sequences import in_order
-from complik._data.survival import in_days
 from complik._data.tables import Table, is_table, read_vector
+from complik._data.times import in_days
 from complik._inference.dependence import Dependence, Serial
 from complik._models.clustered.base import Clustered
 from complik._models.clustered.cluster_fit import ClusterFit
@@ -33,7 +33,7 @@ def _posterior(
 ) -> Floats:
     """Return the states' means and variances, given normal observations, at sorted times."""
     kept = phi ** np.diff(times)
-    scale = 1 / (variance * (1 - kept**2))
+    scale = 1 / (variance * np.maximum(1 - kept**2, 1e-12))
     diagonal = precisions + np.append(1 / variance, scale) + np.append(kept**2 * scale, 0)
     if len(times) == 1:
         return np.array([pulls, [1]]) / diagonal
@@ -131,7 +131,7 @@ class StateFit(ClusterFit):
         )
 
     def plot(self, kind: str = "smoothed", ax: Any = None, **options: Any) -> Any:
-        """Draw the responses with their ``"smoothed"`` means, or as `ClusterFit.plot` does."""
+        """Draw the responses' ``"smoothed"`` means, the ``"residuals"``, or a profile."""
         return super().plot(kind, ax, **options)
 
     def _plots(self) -> dict[str, Any]:

@@ -8,8 +8,9 @@ import pandas as pd
 
 from complik._common import Array, Floats, InputError, listed
 from complik._data.datasets import FormulaDataset, NewRows
-from complik._data.survival import in_days, label_columns, read_times
+from complik._data.survival import label_columns
 from complik._data.tables import Table, aligned_rows, read_vector
+from complik._data.times import in_days, read_times
 from complik._inference.estimate import Estimate
 from complik._models.survival.baseline import Baseline
 from complik._models.survival.risk_model import RiskModel

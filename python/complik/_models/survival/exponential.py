@@ -7,8 +7,9 @@ import pandas as pd
 
 from complik._common import FitError, Floats, InputError, check_choice, listed
 from complik._data.columns import Column, describe_position
-from complik._data.survival import Surv, SurvivalData, entry_after_exit, in_days, read_times
+from complik._data.survival import Surv, SurvivalData, entry_after_exit
 from complik._data.tables import aligned_rows
+from complik._data.times import in_days, read_times
 from complik._inference.problem import Problem
 from complik._models.base import Model
 from complik._models.survival.ratio_fit import RatioFit

@@ -40,7 +40,7 @@ def draw_survival(ax: Any, hazards: pd.DataFrame, reach: Floats) -> Any:
         )
     ax.set(xlabel="time", ylabel="survival", ylim=(0, 1.02))
     if len(hazards) <= MOST_CURVES:
-        ax.legend()
+        ax.legend(title="row or stratum")
     return ax
 
 
@@ -64,8 +64,8 @@ def draw_process(ax: Any, process: pd.DataFrame) -> Any:
     ax = axes_or_new(ax)
     for name, values in process.iloc[_thinned(len(process))].items():
         ax.step(values.index, values, where="post", label=literal(name))
-    for limit in (-_BRIDGE_LIMIT, _BRIDGE_LIMIT):
-        ax.axhline(limit, color="grey", linestyle="--")
+    ax.axhline(_BRIDGE_LIMIT, color="grey", linestyle="--", label="95% limits")
+    ax.axhline(-_BRIDGE_LIMIT, color="grey", linestyle="--")
     ax.set(xlabel="time", ylabel="standardised score process")
     ax.legend()
     return ax

@@ -59,9 +59,10 @@ class RatioFit(Fit[Any]):
         # The intervals are shown for the ratios, where readers look for them.
         ratios = self.ratios(level).to_numpy()
         shown = [
-            [*row[:-2], *map(format_number, own)] for row, own in zip(rows, ratios, strict=True)
+            [*row[:-2], *(format_number(x) * (row[0] != "Intercept") for x in own)]
+            for row, own in zip(rows, ratios, strict=True)
         ]
-        return [[*header[:-2], self._ratio, *header[-2:]], *shown]
+        return [[*header[:-2], self._ratio, *(f"its {x}" for x in header[-2:])], *shown]
 
     def _plots(self) -> dict[str, Any]:
         return {"forest": self._plot_forest, **super()._plots()}
@@ -76,6 +77,7 @@ class RatioFit(Fit[Any]):
         ax.set(xscale="log", xlabel=f"{self._ratio}, with {100 * level:g}% interval")
         ax.xaxis.set_major_formatter("{x:g}")
         low, high = ax.get_xlim()
-        ax.xaxis.set_minor_formatter("{x:g}" if high < 10 * low else "")
+        shown = "123456789" if high < 10 * low else "25" * (high < 1000 * low)
+        ax.xaxis.set_minor_formatter(lambda x, _: f"{x:g}" * (f"{x:e}"[0] in shown))
         ax.set_ylim(0.5 - len(table), 0.5)
         return ax
