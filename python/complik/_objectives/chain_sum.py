@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -77,6 +77,17 @@ class TransitionSum(Objective):
         return replace(self, factors=factors if self.factors is None else self.factors * factors)
 
 
+@lru_cache(maxsize=8)  # Simulated scores ask for the same ones hundreds of times.
+def _paths(moves: tuple[float, ...], k: int, length: int, spacing: int) -> Jet:
+    """Return the probability of each sequence of k states."""
+    matrix = free_matrix(np.array(moves), k)
+    matrix.second = np.zeros((*matrix.second.shape[:2], k, k))
+    paths, matrix = stationary(matrix), after_steps(matrix, spacing)
+    for depth in range(1, length):
+        paths = paths.reshaped(*[k] * depth, 1) * matrix.reshaped(*[1] * (depth - 1), k, k)
+    return paths
+
+
 @dataclass(frozen=True)
 class HiddenSum(Objective):
     """Each run's density is a mixture over its states. The transitions' parameters come first."""
@@ -91,17 +102,9 @@ class HiddenSum(Objective):
     factors: Floats | None = None
     constant: float = 0.0
 
-    def _paths(self, phi: Floats) -> Jet:
-        """Return the probability of each sequence of states."""
-        matrix, k = free_matrix(phi, self.states), self.states
-        matrix.second = np.zeros((*matrix.second.shape[:2], k, k))
-        paths, matrix = stationary(matrix), after_steps(matrix, self.spacing)
-        for depth in range(1, len(self.runs)):
-            paths = paths.reshaped(*[k] * depth, 1) * matrix.reshaped(*[1] * (depth - 1), k, k)
-        return paths
-
     def _sum(self, phi: Floats, scores: Floats | None) -> tuple[float, Floats, Floats, float]:
-        paths, moves = self._paths(phi), self.states * (self.states - 1)
+        moves = self.states * (self.states - 1)
+        paths = _paths(tuple(phi[:moves]), self.states, len(self.runs), self.spacing)
         return core.hidden_runs(
             self.family,
             phi[moves:].reshape(self.states, -1),

@@ -65,6 +65,11 @@ class UserEquations(Objective):
 
     is_gradient, noise = False, 1e-11
 
+    def __post_init__(self) -> None:
+        object.__setattr__(
+            self, "term_weight", float(self.factors.mean() * self.moments.weights.mean())
+        )
+
     def evaluate(self, phi: Floats) -> Evaluation:
         """Return the equations and their derivative."""
         values, slopes = (x @ self.factors * self.moments.scales for x in self.moments(phi))
