@@ -105,7 +105,7 @@ def test_predictions_of_a_logit_model():
         fit.predict(data[["x"]]),
     ):
         assert found[0] == pytest.approx(mean, rel=1e-7)
-    assert fit.plot("effects").get_ylabel() == "predicted effect"
+    assert fit.plot("effects").get_ylabel() == "predicted effect, over its standard deviation"
 
 
 def test_a_singular_covariance_is_the_constrained_maximum():

@@ -206,7 +206,7 @@ def climb(
         if pilot is not None and weakest is None and inside and 1e-3 < size < 0.2:
             step, next_size = _third_order(pilot, chart, point, step), next_size / 100
         before = point.v
-        better = _search(objective, chart, point, step, last=next_size < min(tolerance, 1e-5))
+        better = _search(objective, chart, point, step, last=next_size < min(10 * tolerance, 1e-5))
         if better is None and weakest is None and gain < 1e-6 * unit and size < 1e-4:
             return point  # Rounding hides whatever gain is left.
         if better is None:
