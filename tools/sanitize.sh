@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs tests on a core that GCC has built with sanitizers, in the active environment, on Linux:
 #   tools/sanitize.sh address,undefined [PYTEST ARGUMENTS]
-#   tools/sanitize.sh thread -k thread
+#   tools/sanitize.sh thread tests/test_contract.py tests/engine/test_concurrency.py -k thread
 set -euo pipefail
 cd "$(dirname "$0")/.."
 sanitizers=$1

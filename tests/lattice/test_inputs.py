@@ -282,3 +282,11 @@ W = adjacency(SHAPE)
 def test_bad_input_is_named(call, message):
     with pytest.raises(cl.InputError, match=message):
         call()
+
+
+def test_expressions_on_text_and_with_builtins():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"y": rng.normal(size=40), "s": rng.choice(["a", "b"], 40)})
+    means = data.groupby("s").y.transform("mean")
+    for term in ("s.map({'a': 10, 'b': 20})", "I((s > 'a').astype(int))"):
+        assert_allclose(cl.QuasiGLM(f"y ~ {term}", data).fit().predict(data), means)

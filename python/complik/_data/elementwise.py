@@ -14,8 +14,28 @@ from formulaic.utils.code import sanitize_variable_names
 
 _FUNCTIONS = {"I", "C", "Q", "abs", "round", "offset", "Surv", "strata", "cluster"}
 _NUMPY = (np.where, np.clip, np.round, np.nan_to_num)
-_METHODS = {"abs", "astype", "between", "clip", "fillna", "isin", "isna", "map", "notna", "round"}
+_METHODS = {
+    "abs",
+    "between",
+    "clip",
+    "eq",
+    "fillna",
+    "isna",
+    "ne",
+    "notna",
+    "pow",
+    "round",
+    "where",
+}
+#: These look values up in their further arguments, which must therefore hold no data.
+_LOOKUPS, _LOOKUP_METHODS = (np.isin, np.digitize), {"astype", "isin", "map", "replace"}
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Name, ast.keyword)
+
+
+def parse_expression(text: str) -> tuple[ast.expr, dict[str, str]]:
+    """Return the syntax tree, and the names in backticks that its identifiers stand for."""
+    aliases: dict[str, str] = {}
+    return ast.parse(sanitize_variable_names(text, {}, aliases).strip(), mode="eval").body, aliases
 
 
 def is_stateful(function: Any) -> bool:
@@ -27,8 +47,7 @@ def is_elementwise(
     text: str, columns: Collection[str], scope: Mapping[str, Any], may_learn: bool
 ) -> bool:
     """Whether an expression is safe. If it `may_learn`, stateful transforms are too."""
-    aliases: dict[str, str] = {}
-    tree = ast.parse(sanitize_variable_names(text, {}, aliases).strip(), mode="eval").body
+    tree, aliases = parse_expression(text)
 
     def reads_data(node: ast.AST) -> bool:
         names = (x.id for x in ast.walk(node) if isinstance(x, ast.Name))
@@ -39,23 +58,34 @@ def is_elementwise(
             isinstance(node, ast.Attribute) and node.attr in ("dt", "str") and is_safe(node.value)
         )
 
-    def is_safe_function(node: ast.expr) -> bool:
+    def is_safe_call(call: ast.Call) -> bool:
+        node, given = call.func, [*call.args, *call.keywords]
+        if not all(map(is_safe, given)):
+            return False
         if isinstance(node, ast.Attribute) and reads_data(node):
-            return is_accessor(node.value) or (node.attr in _METHODS and is_safe(node.value))
+            is_lookup = node.attr in _LOOKUP_METHODS or is_accessor(node.value)
+            if is_lookup and any(map(reads_data, given)):
+                return False
+            is_known = node.attr in _METHODS | _LOOKUP_METHODS and is_safe(node.value)
+            return is_known or (is_accessor(node.value) and node.attr != "cat")
         root, *path = ast.unparse(node).split(".")
         function = reduce(lambda held, name: getattr(held, name, None), path, scope.get(root))
-        is_known = isinstance(function, np.ufunc) or any(function is each for each in _NUMPY)
-        return (
-            is_known or (not path and root in _FUNCTIONS) or (may_learn and is_stateful(function))
-        )
+        if any(function is each for each in _LOOKUPS):
+            return not any(map(reads_data, given[1:]))
+        if isinstance(function, np.ufunc):
+            return function.signature is None
+        is_known = any(function is each for each in _NUMPY) or (not path and root in _FUNCTIONS)
+        return is_known or (may_learn and is_stateful(function))
 
     def is_safe(node: ast.AST) -> bool:
         if not reads_data(node):
             return True
         if isinstance(node, ast.Call):
-            return is_safe_function(node.func) and all(map(is_safe, [*node.args, *node.keywords]))
+            return is_safe_call(node)
         if isinstance(node, ast.Attribute | ast.Subscript):
             return is_accessor(node.value)
+        if isinstance(getattr(node, "op", None), ast.MatMult):
+            return False
         return isinstance(node, _OPERATIONS) and all(map(is_safe, ast.iter_child_nodes(node)))
 
     return is_safe(tree)

@@ -1,5 +1,7 @@
 """Formulas: formulaic does the algebra, and this module the missing rows, levels and offsets."""
 
+import ast
+import builtins
 import inspect
 import re
 from collections import ChainMap
@@ -17,11 +19,10 @@ from formulaic.errors import FormulaicError
 from formulaic.parser.types import Factor, Term
 from formulaic.transforms import TRANSFORMS
 from formulaic.utils.stateful_transforms import stateful_eval
-from formulaic.utils.variables import get_required_variables
 
 from complik._common import Array, InputError, listed
 from complik._data.columns import ONES, Column, as_column, refuse_infinity
-from complik._data.elementwise import is_elementwise, is_stateful
+from complik._data.elementwise import is_elementwise, is_stateful, parse_expression
 from complik._data.tables import Table, as_series, read_vector
 from complik._parts import TURN, TooFewRows, across, is_part, needs_all_rows
 
@@ -47,11 +48,18 @@ def _names_in(factors: Iterable[Factor]) -> dict[str, bool]:
         if factor.eval_method is Factor.EvalMethod.LOOKUP:
             names[factor.expr] = True
         elif factor.eval_method is Factor.EvalMethod.PYTHON:
-            for variable in get_required_variables(factor.expr, {}):
-                is_value = variable.Role.CALLABLE not in variable.roles
-                names[str(variable)] = names.get(str(variable), False) or is_value
-                if "." in variable:  # A method of a column, or a function of a module.
-                    names.setdefault(str(variable.root), variable.root not in TRANSFORMS)
+            tree, spelled = parse_expression(factor.expr)
+            nodes = list(ast.walk(tree))
+            called = [x.func for x in nodes if isinstance(x, ast.Call)]
+            owners = [x.value for x in nodes if isinstance(x, ast.Attribute)]
+            local = {x.arg for x in nodes if isinstance(x, ast.arg)}
+            local |= {
+                x.id for x in nodes if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)
+            }
+            for node in (x for x in nodes if isinstance(x, ast.Name) and x.id not in local):
+                name = spelled.get(node.id, node.id)
+                is_value = node not in called and not (node in owners and name in TRANSFORMS)
+                names[name] = names.get(name, False) or is_value
     return names
 
 
@@ -97,8 +105,8 @@ class ModelFormula:
             raise InputError("A minus removes a term. To subtract an offset, write offset(-x).")
         self._spec: ModelSpec | None = None
         self.names: list[str] = []
-        #: Whether each variable held labels, and not numbers, in the fitted data.
-        self._held_labels: dict[str, bool] = {}
+        #: The type that held each variable's labels in the fitted data, or None for numbers.
+        self._held_labels: dict[str, str | None] = {}
         #: The positions of each term's columns.
         self.term_columns: dict[str, list[int]] = {}
         # The caller's variables never displace a column, or a transform such as C.
@@ -150,8 +158,10 @@ class ModelFormula:
                 columns[name] = table.column(name)
             elif hasattr(held, "shape") and held.shape == (len(table.index),):  # type: ignore[union-attr]
                 columns[name] = read_vector(held, name, table, table.index)
-            elif held is None and is_value and name not in TRANSFORMS and "." not in name:
-                table.column(name)
+            elif held is None and is_value and name not in TRANSFORMS:
+                is_bare = name in (factor.expr for factor in factors)
+                if is_bare or not hasattr(builtins, name):
+                    table.column(name)
         for name, values in columns.items():
             if values.dtype.kind == "f":
                 refuse_infinity(values.to_numpy(), name, table.index)
@@ -185,6 +195,8 @@ class ModelFormula:
     def _learn_jointly(self, learning: pd.DataFrame) -> None:
         """Take levels from a row of each that any part has, and transforms from whole columns."""
         stateful = [factor for factor in self.factors if self._is_stateful(factor)]
+        if any(factor.expr.startswith("C(") for factor in stateful):
+            needs_all_rows("A factor's levels depend on a transform of all the rows")
         columns = [name for name in _names_in(stateful) if name in learning]
 
         def offer() -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -247,14 +259,19 @@ class ModelFormula:
         for name in (f.expr for f in self.factors if f.expr in variables):
             if variables[name].dtype == object:
                 # Text is slow at every step, so it is coded once, unless an expression reads it.
-                coded = variables[name].astype("category")
+                try:
+                    coded = variables[name].astype("category")
+                except TypeError as error:
+                    raise self._cannot_evaluate(error, variables) from error
                 _refuse_spoiled_numbers(coded.cat.categories, name)
                 variables[name] = variables[name] if name in computed or is_part() else coded
         known = variables.notna().all(axis=1).to_numpy()
         if not (known & usable).any():
             raise TooFewRows("Every row has a missing value in a column that the model uses.")
         learning = variables[known & usable]
-        self._held_labels = {name: values.dtype.kind == "O" for name, values in variables.items()}
+        self._held_labels = {
+            name: x.dtype.name if x.dtype.kind == "O" else None for name, x in variables.items()
+        }
         if is_part():
             self._learn_jointly(learning)
             self._new_levels(learning, refuse=True)
@@ -283,7 +300,7 @@ class ModelFormula:
         # formulaic would judge each column's kind afresh, and take a factor's codes for numbers.
         for name, held_labels in self._held_labels.items():
             if held_labels:
-                known = known.assign(**{name: known[name].astype("category")})
+                known = known.assign(**{name: known[name].astype(held_labels)})
             elif known[name].dtype.kind == "O":
                 raise InputError(f"{name!r} held numbers in the fitted data, and must here too.")
         self._new_levels(known, refuse=True)

@@ -43,6 +43,8 @@ class Dependence(ABC):
     has_noisy_curvature = False
     #: Whether default intervals allow for the skewness and the fewness of the sandwich's units.
     widens_intervals = False
+    #: How many independent units of equal weight the data are worth.
+    effective_units: float
 
     def variability(self, objective: Objective, phi: Floats, plain: bool) -> Floats:
         """Return the sandwich's J. A `plain` one treats ranks as if they were known margins."""
@@ -135,12 +137,14 @@ class Spatial(Dependence):
     ) -> None:
         """`reach` gives that distance from the parameters. Sites not `counted` are in a halo."""
         self._coordinates, self._reach = coordinates, reach
-        self._counted = np.broadcast_to(True, len(coordinates)) if counted is None else counted
+        self.effective_unitsed = (
+            np.broadcast_to(True, len(coordinates)) if counted is None else counted
+        )
         self.size = total("sites", len(coordinates))
 
     def _side(self, least: float = 0.0) -> float:
         """Return a side that gives about 1.5 ∛n windows, however unevenly the sites lie."""
-        sample = sample_of(self._coordinates[self._counted], 20_000)
+        sample = sample_of(self._coordinates[self.effective_unitsed], 20_000)
         sample = sample - sample.min(axis=0)
 
         def giving(wanted: float) -> float:
@@ -164,7 +168,7 @@ class Spatial(Dependence):
         """Tile the sites several times over, each time displaced."""
         side = size or self._side(self._REACHES * self._reach(phi) if self._reach else 0.0)
         places = (self._coordinates - extremes("corner", self._coordinates)[0]) / side
-        rows = np.column_stack([objective.unit_scores(phi), self._counted])
+        rows = np.column_stack([objective.unit_scores(phi), self.effective_unitsed])
         for shift in range(_SHIFTS):
             own = _added_by_cell([(np.floor(places + shift / _SHIFTS), rows)])
             sums = across("windows", own, _added_by_cell)[1]
@@ -244,10 +248,10 @@ class Independent(Dependence):
         values = weights.values if informative is None else weights.values[informative]
         squares = values @ values if weights.kind == "sampling" else 0
         amount, squares, rows = total("weights", np.array([values.sum(), squares, len(values)]))
-        self._count = count or float(amount**2 / squares if squares else amount)
-        few = "simulated" if rows == 1 and self._count < 2 else "jackknife"
-        self.default = default or ("sandwich" if self._count >= self.FEW - 1e-9 else few)
-        self.widens_intervals = default is None and self.size <= self._MANY
+        self.effective_units = count or float(amount**2 / squares if squares else amount)
+        few = "simulated" if rows == 1 and self.effective_units < 2 else "jackknife"
+        self.default = default or ("sandwich" if self.effective_units >= self.FEW - 1e-9 else few)
+        self.widens_intervals = default is None and self.effective_units <= self._MANY
         self.sandwich = f"sandwich over {self.size:,.0f} independent units"
 
     def variability(self, objective: Objective, phi: Floats, plain: bool) -> Floats:
@@ -262,7 +266,7 @@ class Independent(Dependence):
 
     def blocks(self) -> tuple[Array, Floats, float]:
         """Leave out one unit at a time."""
-        return np.arange(len(self._copies)), self._copies, self._count
+        return np.arange(len(self._copies)), self._copies, self.effective_units
 
 
 def _count_distinct(labels: list[pd.Series]) -> int:

@@ -37,18 +37,23 @@ def wald_interval(estimate: Estimate, i: int, critical: float, plain: bool) -> t
     return max(lower, domain.lower), min(upper, domain.upper)
 
 
-def _second_order(estimate: Estimate, i: int, z: float) -> float:
-    """Return what a normal quantile falls short by, for a sandwich over independent units.
+def widening(estimate: Estimate, i: int, level: float) -> float:
+    """Return what the default interval multiplies the normal or t quantile by.
 
-    These are the Cornish-Fisher terms of a studentised mean, less that of the kurtosis, which is
-    small and hard to estimate; and one for the parameters that the units' scores have fitted.
+    For a sandwich over independent units, these are the Cornish-Fisher terms of a studentised mean,
+    less that of the kurtosis, which is small and hard to estimate; and one for the parameters that
+    the units' scores have fitted.
     """
-    dependence = estimate.problem.dependence
-    if estimate.variance.name != "sandwich" or not dependence.widens_intervals:
-        return 0.0
-    fitted = min(estimate.solution.chart.size, 10) / 2
+    dependence, name = estimate.problem.dependence, estimate.variance.name
+    if estimate.problem.learns_weights and name != "bootstrap":
+        return float(estimate.cost_of_weights[i])
+    if name != "sandwich" or not dependence.widens_intervals:
+        return 1.0
+    z, fitted = critical_value(level, math.inf), min(estimate.solution.chart.size, 10) / 2
     from_skewness = estimate.skewness[i] ** 2 * max(z**4 + 2 * z**2 - 3, 0) / 18
-    return float(z * (from_skewness + ((z**2 + 1) / 4 + fitted) / dependence.size))
+    factor = 1 + from_skewness + ((z**2 + 1) / 4 + fitted) / dependence.effective_units
+    # The expansion means nothing once a few units rule the sum.
+    return float(min(factor, critical_value(level, 5) / z))
 
 
 def needs_profile(estimate: Estimate, i: int) -> bool:
@@ -76,9 +81,7 @@ def interval(
         return Profile(estimate, i).interval(level)
     critical = critical_value(level, estimate.variance.df)
     if method == "auto" and not plain:
-        critical += _second_order(estimate, i, critical)
-        if estimate.problem.learns_weights and estimate.variance.name == "naive":
-            critical *= estimate.cost_of_weights[i]
+        critical *= widening(estimate, i, level)
     limits = wald_interval(estimate, i, critical, plain)
     if method == "auto" and not plain and needs_profile(estimate, i):
         with suppress(FitError):

@@ -19,7 +19,7 @@ from complik._common import (
 )
 from complik._inference.estimate import Estimate
 from complik._inference.hypotheses import Hypothesis, TestResult
-from complik._inference.intervals import Profile, interval, needs_profile
+from complik._inference.intervals import Profile, interval, needs_profile, widening
 from complik._inference.laws import chi_square_tail, critical_value
 from complik._parameters.constraints import Constraints, Null
 from complik._results.plots import draw_profile
@@ -103,7 +103,10 @@ class Fit(Generic[ModelType]):
 
     def _z(self) -> Floats:
         errors = self._estimate.errors
-        return self._estimate.solution.theta / np.where(errors > 0, errors, np.nan)
+        reaches_zero = [domain.lower <= 0 <= domain.upper for domain in self._space.domains]
+        return self._estimate.solution.theta / np.where(
+            (errors > 0) & np.array(reaches_zero, bool), errors, np.nan
+        )
 
     @property
     def pvalues(self) -> pd.Series:
@@ -162,7 +165,7 @@ class Fit(Generic[ModelType]):
             Wald intervals of bounded parameters are formed on a log or logit scale; after an
             explicit ``cov="sandwich"`` they are the plain estimate ± z · error wherever that fits
             the range. Profile intervals invert the adjusted ratio test. ``"auto"`` is ``"wald"``,
-            but a little wider where independent units are few or their scores skewed; and where
+            but wider where independent units are few or their scores skewed; and where
             the objective may be far from quadratic, it also holds the profile interval.
         names : str or list of str, optional
             The parameters wanted. The default is all.
@@ -258,6 +261,13 @@ class Fit(Generic[ModelType]):
                     f"The objective may be far from quadratic in {listed(loose)}. There the "
                     "interval also covers the profile interval, and test(..., method='lr') is "
                     "safer than the p-value shown."
+                )
+            if wide := [
+                x for i, x in enumerate(names) if widening(self._estimate, i, level) > 1.05
+            ]:
+                notes.append(
+                    f"The units are few or their scores skewed, so the interval of {listed(wide)} "
+                    "is wider than its error and p-value suggest."
                 )
         if self.at_boundary:
             notes.append(

@@ -134,7 +134,7 @@ class OddsRatioBinary(Clustered[ClusterFit]):
             tails[pairs.first],
             tails[pairs.second],
         )
-        p, q, ratio = special.ndtr(h), special.ndtr(k), np.exp(turn * wanted)
+        p, q, ratio = special.ndtr(h), special.ndtr(k), np.exp(np.clip(turn * wanted, -60, 60))
         s = 1 + (p + q) * (ratio - 1)
         cell = 2 * ratio / (s + np.sqrt(np.maximum(s**2 - 4 * ratio * (ratio - 1) * p * q, 0)))
         goal, angle = (

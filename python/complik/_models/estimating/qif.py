@@ -152,8 +152,7 @@ class QIF(MarginalModel[QifFit], Model[QifFit]):
     def _notes(self, phi: Floats) -> list[str]:
         each = len(self._clusters.sizes) / (len(phi) * len(self._bases()))
         note = (
-            f"With {each:.0f} groups for each equation, the errors and p-values are too small. The "
-            "intervals allow for that."
+            f"With {each:.0f} groups for each equation, the errors and p-values may be too small."
         )
         return [note] * (each < 100 and self._correlation != "independence")
 
