@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Iterator
+from copy import copy
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -10,7 +11,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 from scipy.signal import lfilter
-from scipy.special import ndtr
 
 import complik as cl
 
@@ -108,6 +108,13 @@ def wide(data: pd.DataFrame) -> np.ndarray:
     return (data.x.to_numpy().reshape(-1, 8) + data.z.to_numpy()[::8, None]) / 2**0.5
 
 
+def maxima(data: pd.DataFrame) -> np.ndarray:
+    blank = cl.MaxStableField.from_arrays(
+        np.exp(wide(data)), coords=np.arange(8.0), model="brown-resnick"
+    )
+    return blank.simulate([4, 1], 0)
+
+
 def normal(theta: Any, data: Any) -> Any:
     return -((np.asarray(data["y"]) - theta[0]) ** 2 * np.exp(-theta[1]) + theta[1]) / 2
 
@@ -127,13 +134,7 @@ ENTRIES = [
     regression(cl.GaussianField, "y_s", 5000, **AT),
     regression(cl.ThresholdField, "b_s", 5000, **AT),
     regression(cl.SpatialGLMM, "c_s", 1000, **AT),
-    of_values(
-        cl.MaxStableField,
-        lambda d: -1 / np.log(ndtr(wide(d))),
-        8000,
-        coords=np.arange(8.0),
-        model="schlather",
-    ),
+    of_values(cl.MaxStableField, maxima, 8000, coords=np.arange(8.0), model="brown-resnick"),
     regression(cl.PairwiseGLMM, "y", terms=" + (1 | g)", family="gaussian"),
     regression(cl.PairwiseGLMM, "c", 10_000, " + (1 | g)", family="poisson"),
     regression(cl.PairwiseGLMM, "y", 1000, " + (1 | g) + (1 | h)"),
@@ -210,6 +211,7 @@ def calls(entry: Entry, data: pd.DataFrame) -> Iterator[Callable[[], Any] | None
     yield from (build and (lambda build=build: build().fit(cov=None)) for build in builders)
     model = next(build for build in builders if build)()
     fit, scipy = model.fit(), getattr(model, "minimize_args", dict)()
+    fresh = copy(fit)  # A fit keeps what it has computed.
     name, (lower, _) = fit.params.index[-1], fit.conf_int().iloc[-1]
     moved = (fit.params.to_numpy() * (1 - 1e-9 * k) for k in range(10**6))
     yield scipy and (
@@ -219,9 +221,9 @@ def calls(entry: Entry, data: pd.DataFrame) -> Iterator[Callable[[], Any] | None
     yield lambda: str(fit.summary())
     yield lambda: fit.test({name: lower}, "lr" if scipy else "score")
     yield lambda: fit.conf_int(method="profile", names=name)
-    yield fit.predict
+    yield lambda: copy(fresh).predict()
     yield hasattr(model, "simulate") and (lambda: model.simulate(fit.params, 0))
-    yield fit.residuals
+    yield lambda: copy(fresh).residuals()
 
 
 def seconds(call: Callable[[], Any] | None) -> float:

@@ -203,7 +203,12 @@ def climb(
             step, radius = step * (radius / length), 3 * radius
         next_size = size**2 / 2  # Convergence is quadratic.
         inside = (chart.clip(point.v + 2 * step) == point.v + 2 * step).all()
-        if pilot is not None and weakest is None and inside and 1e-3 < size < 0.2:
+        if (
+            pilot is not None
+            and weakest is None
+            and inside
+            and 10 * objective.noise < size**2 < 0.04
+        ):
             step, next_size = _third_order(pilot, chart, point, step), next_size / 100
         before = point.v
         better = _search(objective, chart, point, step, last=next_size < min(10 * tolerance, 1e-5))
