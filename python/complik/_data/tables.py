@@ -34,6 +34,13 @@ def as_series(values: Any, name: str) -> pd.Series:
 def _from_narwhals(values: Any) -> pd.Series:
     if values.dtype == nw.Decimal:
         values = values.cast(nw.Float64)
+    if values.dtype == nw.String and values.null_count() < len(values):
+        # Rows share their levels' strings, since making one for each takes longer than most fits.
+        seen = values.drop_nulls().unique().to_list()
+        codes = values.replace_strict([*seen, None], [*range(len(seen)), -1], return_dtype=nw.Int64)
+        return pd.Series(
+            np.array([*seen, None], object)[codes.to_numpy()], dtype=object, copy=False
+        )
     if values.dtype not in (nw.Enum, nw.Categorical):
         return pd.Series(values.to_numpy(), copy=False)
     # The categories of a polars Categorical have no order of their own, so they sort as text.
