@@ -173,3 +173,8 @@ def test_rows_come_back_from_parquet_files_that_dask_joins(tmp_path):
     assert_allclose(found.residuals().compute(), expected.residuals())
     with pytest.raises(cl.InputError, match="partitions"):
         cl.compare(found, expected)
+
+
+def test_a_keyword_is_not_taken_for_the_callers_variable():
+    df = frame()
+    assert cl.QuasiGLM("y ~ bs(time, df=4)", df).nobs == len(df)

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sized
 from functools import partial
 from typing import Any
 
+from formulaic.transforms import TRANSFORMS
+
 from complik._common import InputError, listed
 from complik._data.formulas import callers_variables
 from complik._models.partitioned.model import Gatherer, Report, join_parts
@@ -20,6 +22,16 @@ def _texts(argument: Any) -> list[str]:
         values = argument.values() if isinstance(argument, Mapping) else argument
         return [text for value in values for text in _texts(value)]
     return [argument] if isinstance(argument, str) else []
+
+
+def _variables_in(formula: str, columns: list[Any]) -> dict[str, Any]:
+    """Return the caller's variables that a formula names, other than in quotes or as keywords."""
+    bare = re.sub(r"""([`'"]).*?\1""", "", formula)
+    words, callers = (
+        set(re.findall(r"(?<![\w.])[^\W\d]\w*\b(?!\s*=[^=])", bare)),
+        callers_variables(),
+    )
+    return {name: callers[name] for name in words - {*columns, *TRANSFORMS} if name in callers}
 
 
 def _build(kind: Any, arguments: dict[str, Any], frame: Any) -> Any:
@@ -52,12 +64,9 @@ def from_table(kind: Any, data: Any, arguments: dict[str, Any]) -> Any:
     text = " ".join(_texts(arguments))
     uses_all = "formula" not in arguments or re.search(r"(?<![\w)\]])\.(?!\w)", text)
     columns = [name for name in data.columns if uses_all or str(name) in text]
-    callers, words = (
-        callers_variables(),
-        set(re.findall(r"[^\W\d]\w*", arguments.get("formula", ""))),
+    variables = _variables_in(
+        f"{arguments.get('formula', '')} {arguments.get('association', '')}", columns
     )
-    words |= set(re.findall(r"[^\W\d]\w*", arguments.get("association", "")))
-    variables = {name: callers[name] for name in words - set(columns) if name in callers}
     table = DaskTable(data, columns, variables)
     try:
         return _split(kind, table, arguments, data.npartitions)
@@ -73,9 +82,10 @@ def from_table(kind: Any, data: Any, arguments: dict[str, Any]) -> Any:
 def _split(kind: Any, table: DaskTable, arguments: dict[str, Any], count: int) -> Any:
     for name in ("groups", "cluster", "time", "weights", "coords", "replicates", "trials"):
         given: Any = arguments.get(name)
-        if hasattr(given, "__len__") and (
-            len(_texts(given)) != len(given) and not isinstance(given, str)
-        ):
+        names_columns = isinstance(given, str) or (
+            isinstance(given, list | tuple) and _texts(given) == list(given)
+        )
+        if isinstance(given, Sized) and not names_columns:
             raise NeedsAllRows(f"{name}= holds values, where it could name columns")
     for name, value in table.variables.items():
         if isinstance(value, Sized) and len(value) > LEAST_ROWS:
