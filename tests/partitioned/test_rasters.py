@@ -18,7 +18,7 @@ def layers(shape, blur=0.5):
     return 0.2 * x + ndimage.gaussian_filter(noise, blur, mode="wrap"), x
 
 
-@pytest.mark.parametrize("chunks", [(41, 37), (20, 37), (13, 8), ((1, 39, 1), (2, 34, 1))])
+@pytest.mark.parametrize("chunks", [(41, 37), (20, 37), (21, 13), ((1, 39, 1), (2, 34, 1))])
 @pytest.mark.parametrize(
     "options",
     [

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import fft
+import scipy
 from scipy.linalg import eigh_tridiagonal
 
 from complik._common import Array, Floats, InputError, progress
@@ -69,8 +69,8 @@ class GaussianField:
             return None
         noise /= np.sqrt(spectrum)
         if not self._layout.torus:
-            return fft.dstn(noise, type=1, norm="ortho", workers=get_num_threads())
-        waves = fft.fftn(noise, norm="ortho", workers=get_num_threads())
+            return scipy.fft.dstn(noise, type=1, norm="ortho", workers=get_num_threads())
+        waves = scipy.fft.fftn(noise, norm="ortho", workers=get_num_threads())
         return waves.real + waves.imag
 
     def _lanczos(self, noise: Floats) -> Iterator[tuple[Floats, float, float]]:

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from complik._common import Array, Floats
 from complik._native import core, get_num_threads
@@ -86,10 +86,10 @@ class Circulant(NamedTuple):
         counts = places.max(axis=1) + 1
         reach = correlation.reach(1e-7) * np.linalg.norm(np.linalg.inv(correlation.frame), axis=0)
         margins = np.minimum(np.ceil(reach / spacing), counts - 1).astype(int)
-        shape = [fft.next_fast_len(size) for size in counts + margins]
-        axes = (fft.fftfreq(n, 1 / n) * step for n, step in zip(shape, spacing, strict=True))
+        shape = [scipy.fft.next_fast_len(size) for size in counts + margins]
+        axes = (scipy.fft.fftfreq(n, 1 / n) * step for n, step in zip(shape, spacing, strict=True))
         lags = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
-        spectrum = fft.fftn(correlation.of_lags(lags)).real
+        spectrum = scipy.fft.fftn(correlation.of_lags(lags)).real
         if np.minimum(spectrum, 0).mean() < -1e-9:
             return None
         cells = np.ravel_multi_index(tuple(places), shape)
@@ -109,7 +109,7 @@ class Circulant(NamedTuple):
         for group in values:
             noise = add_noise(np.zeros((self.units, *self.amplitudes.shape, even)), 1, rng)
             noise *= self.amplitudes[..., None]
-            torus = fft.fftn(
+            torus = scipy.fft.fftn(
                 noise.view(complex), axes=axes, overwrite_x=True, workers=get_num_threads()
             )
             torus.view(float).reshape(-1, even)[:, :width].take(self.cells, 0, group, "clip")
