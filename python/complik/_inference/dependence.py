@@ -137,14 +137,12 @@ class Spatial(Dependence):
     ) -> None:
         """`reach` gives that distance from the parameters. Sites not `counted` are in a halo."""
         self._coordinates, self._reach = coordinates, reach
-        self.effective_unitsed = (
-            np.broadcast_to(True, len(coordinates)) if counted is None else counted
-        )
+        self._counted = np.broadcast_to(True, len(coordinates)) if counted is None else counted
         self.size = total("sites", len(coordinates))
 
     def _side(self, least: float = 0.0) -> float:
         """Return a side that gives about 1.5 ∛n windows, however unevenly the sites lie."""
-        sample = sample_of(self._coordinates[self.effective_unitsed], 20_000)
+        sample = sample_of(self._coordinates[self._counted], 20_000)
         sample = sample - sample.min(axis=0)
 
         def giving(wanted: float) -> float:
@@ -168,7 +166,7 @@ class Spatial(Dependence):
         """Tile the sites several times over, each time displaced."""
         side = size or self._side(self._REACHES * self._reach(phi) if self._reach else 0.0)
         places = (self._coordinates - extremes("corner", self._coordinates)[0]) / side
-        rows = np.column_stack([objective.unit_scores(phi), self.effective_unitsed])
+        rows = np.column_stack([objective.unit_scores(phi), self._counted])
         for shift in range(_SHIFTS):
             own = _added_by_cell([(np.floor(places + shift / _SHIFTS), rows)])
             sums = across("windows", own, _added_by_cell)[1]

@@ -45,10 +45,6 @@ def _build_tile(build: Build, labels: dict[Any, Label | None], lattice: Lattice,
         raise InputError(f"{error} Cells are counted from {tile.origin}.") from None
 
 
-def _report(build: Any, tile: Tile) -> Report:
-    return Report.of(build(tile))
-
-
 def _trimmed(task: Any, model: Any) -> Array:
     return as_array(task(model), "values")[model._sites.layout.own]
 
@@ -69,7 +65,7 @@ def from_raster(build: Build, y: Any, covariates: Any, options: tuple[Any, ...])
     on_tile = partial(
         _build_tile, build, {k: Label.of(x) for k, x in ({None: y} | named).items()}, lattice
     )
-    outcomes, answers = raster.parts().settle(partial(_report, on_tile))
+    outcomes, answers = raster.parts().settle(partial(Report.of, on_tile))
     reports, parts = values_of(outcomes), raster.parts().then(on_tile, answers)
     gather = Gatherer(raster, partial(build, y, covariates, lattice), answers, {})
     parts = parts.kept() if raster.fits_in_memory else parts

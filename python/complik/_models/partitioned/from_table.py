@@ -43,10 +43,6 @@ def _build_tile(kind: Any, arguments: dict[str, Any], tile: Any) -> Any:
     return _build(kind, arguments | {"pairs": Seamed(arguments["pairs"], sides, longest)}, frame)
 
 
-def _report(build: Any, frame: Any) -> Report:
-    return Report.of(build(frame))
-
-
 def _reach(model: Any) -> Reach:
     return Reach(*model._reach())
 
@@ -98,7 +94,7 @@ def _split(kind: Any, table: DaskTable, arguments: dict[str, Any], count: int) -
 
     while True:
         parts = Parts.of(table.pieces, table.variables)
-        outcomes, answers = parts.settle(partial(_report, build))
+        outcomes, answers = parts.settle(partial(Report.of, build))
         lacking = [isinstance(outcome.error, TooFewRows) for outcome in outcomes]
         if all(lacking) or not any(lacking):
             break

@@ -62,8 +62,9 @@ class Report(NamedTuple):
     space: str
 
     @classmethod
-    def of(cls, model: Any) -> "Report":
-        """Describe a model."""
+    def of(cls, build: Any, part: Any) -> "Report":
+        """Describe the model of one part."""
+        model = build(part)
         space = model._problem.space
         token = tokenize(space.names, space.basis, space.origin, str(space.domains))
         return cls(model.nobs, model.n_dropped, token)
