@@ -34,6 +34,9 @@ class FitError(RuntimeError):
     """
 
     __module__ = "complik"
+    #: Where the solver failed: its `Cause`, and the parameters at fault.
+    _cause: object = None
+    _names: tuple[str, ...] = ()
 
     def __init__(self, message: str, params: dict[str, float] | None = None) -> None:
         super().__init__(message)

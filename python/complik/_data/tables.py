@@ -1,6 +1,6 @@
 """pandas, polars and pyarrow tables behind one face."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -73,6 +73,16 @@ def is_table(data: Any) -> bool:
     return isinstance(nw.from_native(data, eager_only=True, pass_through=True), nw.DataFrame)
 
 
+class NoColumn(InputError):
+    """A table lacks a column."""
+
+    def __init__(self, name: str, names: Sequence[str]) -> None:
+        super().__init__(name, names)
+
+    def __str__(self) -> str:
+        return f"The data have no column {self.args[0]!r}, only {listed(self.args[1], 20)}."
+
+
 class Table:
     """The user's data. Columns come out as pandas Series, numbered from 0."""
 
@@ -97,7 +107,7 @@ class Table:
     def column(self, name: str) -> pd.Series:
         """Return one column."""
         if name not in self.names:
-            raise InputError(f"The data have no column {name!r}, only {listed(self.names, 20)}.")
+            raise NoColumn(name, self.names)
         if self.names.count(name) > 1:
             raise InputError(f"The data have more than one column named {name!r}.")
         values = self._data[name]

@@ -39,7 +39,7 @@ class Dependence(ABC):
     df: float = np.inf
     #: How many data sets the default simulates.
     draws: int = 500
-    #: Whether H varies so much between data sets that the default simulates it too.
+    #: Whether H varies so much between data sets that the defaults allow for it.
     has_noisy_curvature = False
     #: Whether default intervals allow for the skewness and the fewness of the sandwich's units.
     widens_intervals = False

@@ -71,6 +71,23 @@ class Estimate:
         return cubes / np.maximum(squares, 1e-150) ** 1.5
 
     @cached_property
+    def curvature_noise(self) -> Floats:
+        """The squared relative error that each natural variance has from the noise in H."""
+        labels, copies, _ = self.problem.dependence.blocks()
+        own = self.problem.objective.block_hessians(self.solution.phi, labels)
+        own = own / copies[:, None, None] - own.sum(axis=0) / copies.sum()
+        rows = self.problem.space.directions
+        lever, spread = rows @ self.solution.bread, rows @ self.covariance
+        changes = 2 * (lever @ own * spread).sum(axis=2)
+        return copies @ (changes / np.maximum((spread * rows).sum(axis=1), 1e-150)) ** 2
+
+    @cached_property
+    def bias(self) -> Floats:
+        """That of each natural estimate, where the objective knows of one."""
+        shift = self.problem.objective.score_bias(self.solution.phi, self.problem.dependence.copies)
+        return self.problem.space.basis @ self.solution.bread @ shift
+
+    @cached_property
     def cost_of_weights(self) -> Floats:
         """How many times larger each error is for its equations' weights being estimated.
 

@@ -15,7 +15,7 @@ from scipy import linalg, special
 from complik._common import FitError, Floats, InputError, check_choice
 from complik._inference.boundary import project, tail_on_boundary
 from complik._inference.estimate import Estimate
-from complik._inference.laws import chi_square_tail, weighted_chi_square_tail
+from complik._inference.laws import chi_square_tail, two_sided_quantile, weighted_chi_square_tail
 from complik._inference.newton import is_definite
 from complik._inference.solver import Solution
 from complik._inference.variance import Variance, steadier_variance
@@ -54,6 +54,13 @@ class TestResult:
     df: float
     pvalue: float
     description: str
+
+    def _with_pvalue(self, pvalue: float, variance_df: float) -> "TestResult":
+        """Return this test of one value, with the statistic that gives a calibrated p-value."""
+        if math.isclose(pvalue, self.pvalue, rel_tol=1e-9):
+            return self
+        statistic = two_sided_quantile(max(pvalue, 1e-300), variance_df) ** 2
+        return TestResult(statistic, 1, pvalue, "Test by the default interval")
 
     def __repr__(self) -> str:
         return (
@@ -98,7 +105,6 @@ class Hypothesis:
 
     def test(self, method: str, adjust: str) -> TestResult:
         """Carry out the test."""
-        check_choice("method", method, ("wald", "score", "lr"))
         check_choice("adjust", adjust, ADJUSTMENTS)
         if method == "lr":
             self._estimate.require_maximum("A ratio test")

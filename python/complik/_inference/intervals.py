@@ -1,201 +1,178 @@
-"""Wald and profile intervals for one parameter at a time."""
+"""Intervals for one parameter at a time, and the tests that agree with the default ones."""
 
 import math
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
-from complik._common import FitError, Floats
+from complik._common import FitError
 from complik._inference.estimate import Estimate
-from complik._inference.hypotheses import Hypothesis
-from complik._inference.laws import critical_value
-from complik._inference.solver import Solution
-from complik._parameters.constraints import Constraints
+from complik._inference.laws import chi_square_tail, critical_value, two_sided_quantile
+from complik._inference.profile import Profile
 from complik._parameters.domains import Domain
 
-_MOST_DOUBLINGS = 12
+#: No expansion may pass Student's law on this many degrees of freedom, since it means nothing
+#: once a few units rule the sum.
+_FEWEST_DF = 5
+#: The same for the term for the noise in H.
+_FEWEST_CURVATURE_DF = 10
 
 
-def wald_interval(estimate: Estimate, i: int, critical: float, plain: bool) -> tuple[float, float]:
-    """Return estimate ± critical · error, formed on the unbounded scale and mapped back.
+class _PowerScale(NamedTuple):
+    """Box and Cox's map of the positive numbers, with the methods of a `Domain`."""
 
-    A `plain` interval is formed on the natural scale, so long as it fits the range there.
-    """
-    value, domain = float(estimate.solution.theta[i]), estimate.problem.space.domains[i]
-    half = critical * float(estimate.errors[i])
-    lower, upper = value - half, value + half
-    if half == 0 or (plain and domain.holds(lower) and domain.holds(upper)):
-        return lower, upper
-    # An estimate can sit on a closed end, so the interval is cut there. A variance's error grows
-    # with its size, so its interval is still bent, about a point some errors below the estimate.
-    scale = domain.open_ends()
-    if domain.lower_closed and domain.lower == 0 and scale.upper == math.inf:
-        scale = Domain(min(value - 3 * float(estimate.errors[i]), 0.0))
-    centre = scale.to_line(value)
-    half /= scale.from_line(centre)[1]
-    lower, upper = scale.from_line(centre - half)[0], scale.from_line(centre + half)[0]
-    return max(lower, domain.lower), min(upper, domain.upper)
+    power: float
+
+    def to_line(self, x: float) -> float:
+        return float(special.boxcox(x, self.power))
+
+    def from_line(self, u: float) -> tuple[float, float]:
+        if self.power * u <= -1:
+            return (0.0 if self.power > 0 else math.inf), math.nan
+        x = float(special.inv_boxcox(u, self.power))
+        return x, x ** (1 - self.power)
 
 
-def widening(estimate: Estimate, i: int, level: float) -> float:
-    """Return what the default interval multiplies the normal or t quantile by.
+class Wald:
+    """One parameter's estimate and error, on a scale where that error is steadier."""
 
-    For a sandwich over independent units, these are the Cornish-Fisher terms of a studentised mean,
-    less that of the kurtosis, which is small and hard to estimate; and one for the parameters that
-    the units' scores have fitted.
-    """
-    dependence, name = estimate.problem.dependence, estimate.variance.name
-    if estimate.problem.learns_weights and name != "bootstrap":
-        return float(estimate.cost_of_weights[i])
-    if name != "sandwich" or not dependence.widens_intervals:
-        return 1.0
-    z, fitted = critical_value(level, math.inf), min(estimate.solution.chart.size, 10) / 2
-    from_skewness = estimate.skewness[i] ** 2 * max(z**4 + 2 * z**2 - 3, 0) / 18
-    factor = 1 + from_skewness + ((z**2 + 1) / 4 + fitted) / dependence.effective_units
-    # The expansion means nothing once a few units rule the sum.
-    return float(min(factor, critical_value(level, 5) / z))
+    def __init__(self, estimate: Estimate, i: int) -> None:
+        self._estimate, space = estimate, estimate.problem.space
+        self._value, self._error = float(estimate.solution.theta[i]), float(estimate.errors[i])
+        self._domain = domain = space.domains[i]
+        self._scale: Domain | _PowerScale = domain.open_ends()
+        self._unit = 1.0
+        if space.powers[i] and self._value > 0:
+            self._scale, self._unit = _PowerScale(space.powers[i]), self._value
+        elif domain.lower_closed and domain.lower == 0 and domain.open_ends().upper == math.inf:
+            # An estimate can sit on a closed end, so the interval is cut there. A variance's error
+            # grows with its size, so its interval is still bent, about a point below the estimate.
+            self._scale = Domain(min(self._value - 3 * self._error, 0.0))
+
+    def _on_line(self) -> tuple[float, float]:
+        centre = self._scale.to_line(self._value / self._unit)
+        return centre, self._error / self._unit / self._scale.from_line(centre)[1]
+
+    def limits(self, below: float, above: float) -> tuple[float, float]:
+        """Return the values that lie these many errors below and above the estimate."""
+        if self._error == 0:
+            return self._value, self._value
+        centre, error = self._on_line()
+        lower, upper = (self._scale.from_line(centre + k * error)[0] for k in (-below, above))
+        return max(lower * self._unit, self._domain.lower), min(
+            upper * self._unit, self._domain.upper
+        )
+
+    def distance(self, value: float) -> float:
+        """Return how many errors above the estimate a value lies."""
+        centre, error = self._on_line()
+        return (self._scale.to_line(value / self._unit) - centre) / error
+
+    def interval(self, level: float, plain: bool = False) -> tuple[float, float]:
+        """A `plain` interval is formed on the natural scale, so long as it fits the range there."""
+        critical = critical_value(level, self._estimate.variance.df)
+        lower, upper = self._value - critical * self._error, self._value + critical * self._error
+        if plain and self._domain.holds(lower) and self._domain.holds(upper):
+            return lower, upper
+        return self.limits(critical, critical)
 
 
-def needs_profile(estimate: Estimate, i: int) -> bool:
-    """Whether a coefficient's Wald interval is too long to trust.
+class Calibrated:
+    """One parameter's default interval, and the test that rejects the values outside it."""
 
-    Where there can be several maxima, the objective is quadratic only close to each.
-    """
-    problem, space = estimate.problem, estimate.problem.space
-    if (
-        i >= space.n_coefficients
-        or not estimate.solution.is_maximum
-        or not (problem.skewed or len(problem.starts()) > 1)
-    ):
-        return False
-    return bool(estimate.errors[i] > 0.03 * np.linalg.norm(space.basis[i]))
+    def __init__(self, estimate: Estimate, i: int) -> None:
+        self._estimate, self._i, self._wald = estimate, i, Wald(estimate, i)
+
+    @property
+    def holds_profile(self) -> bool:
+        """Whether a coefficient's Wald interval is too long to trust alone.
+
+        Where there can be several maxima, the objective is quadratic only close to each.
+        """
+        estimate, i, problem = self._estimate, self._i, self._estimate.problem
+        return (
+            i < problem.space.n_coefficients
+            and estimate.solution.is_maximum
+            and (problem.skewed or len(problem.starts()) > 1)
+            and bool(estimate.errors[i] > 0.03 * np.linalg.norm(problem.space.basis[i]))
+        )
+
+    def _cautious_profile(self) -> Profile:
+        # Beside one of several maxima, J / H can be far smaller than along most of the profile.
+        return Profile(self._estimate, self._i, self._estimate.problem.objective.term_weight / 2)
+
+    def critical(self, tail: float) -> float:
+        """Return how many errors the estimate strays, to either side, with this probability.
+
+        For a sandwich over independent units, the normal quantile gains the Cornish-Fisher terms of
+        a studentised mean, less that of the kurtosis, which is small and hard to estimate; and one
+        for the parameters that the units' scores have fitted.
+        """
+        estimate, i, dependence = self._estimate, self._i, self._estimate.problem.dependence
+        z = two_sided_quantile(tail, estimate.variance.df)
+        if estimate.problem.learns_weights and estimate.variance.name != "bootstrap":
+            return z * float(estimate.cost_of_weights[i])
+        if estimate.variance.name != "sandwich" or not dependence.widens_intervals:
+            return z
+        student, fitted = (z**2 + 1) / 4, min(estimate.solution.chart.size, 10) / 2
+        factor = 1 + estimate.skewness[i] ** 2 * max(z**4 + 2 * z**2 - 3, 0) / 18
+        factor += (student + fitted) / dependence.effective_units
+        if dependence.has_noisy_curvature:
+            # Half of Satterthwaite's term: the rest of that noise moves the estimate in step.
+            factor += student * min(estimate.curvature_noise[i] / 4, 1 / _FEWEST_CURVATURE_DF)
+        return float(min(z * factor, two_sided_quantile(tail, _FEWEST_DF)))
+
+    def _allowance(self, side: float) -> float:
+        """Return how many further errors the interval reaches on one side, against a bias."""
+        error, bias = self._estimate.errors[self._i], self._estimate.bias[self._i]
+        return max(-math.copysign(1, side) * float(bias / error), 0) if error > 0 else 0.0
+
+    def interval(self, level: float) -> tuple[float, float]:
+        """Return the values that the test does not reject."""
+        critical = self.critical(1 - level)
+        limits = self._wald.limits(*(critical + self._allowance(side) for side in (-1, 1)))
+        with suppress(FitError):
+            if self.holds_profile:
+                both = (*limits, *self._cautious_profile().interval(level))
+                return min(both), max(both)
+        return limits
+
+    def pvalue(self, value: float) -> float:
+        """Return one less the level at which the interval reaches a value inside the range."""
+        distance = self._wald.distance(value)
+        pvalue = self._tail(max(abs(distance) - self._allowance(distance), 0))
+        with suppress(FitError):
+            if self.holds_profile:
+                return max(pvalue, self._cautious_profile().pvalue(value))
+        return pvalue
+
+    def _tail(self, distance: float) -> float:
+        """Invert `critical`."""
+        df = self._estimate.variance.df
+
+        def tail_at(z: float) -> float:
+            return float(chi_square_tail(z * z, 1, df))
+
+        def excess(z: float) -> float:
+            return self.critical(max(tail_at(z), 1e-300)) - distance
+
+        if excess(distance) <= 1e-9 * distance:
+            return tail_at(distance)
+        from scipy.optimize import brentq
+
+        return tail_at(brentq(excess, 0, distance, xtol=1e-10))
 
 
 def interval(
     estimate: Estimate, i: int, level: float, method: str, plain: bool
 ) -> tuple[float, float]:
-    """Return the Wald or profile interval. ``"auto"`` is Wald's, widened where that needs it."""
+    """Return the Wald, the profile or the default interval."""
     # Errors that hold an estimate on its bound say nothing of it.
     is_held = i in estimate.solution.sides and estimate.problem.space.repeats_on_bounds
     if is_held or (method == "profile" and estimate.errors[i] > 0):
         return Profile(estimate, i).interval(level)
-    critical = critical_value(level, estimate.variance.df)
     if method == "auto" and not plain:
-        critical *= widening(estimate, i, level)
-    limits = wald_interval(estimate, i, critical, plain)
-    if method == "auto" and not plain and needs_profile(estimate, i):
-        with suppress(FitError):
-            # Beside such a maximum J / H can be far smaller than it is along most of the profile.
-            least = estimate.problem.objective.term_weight / 2
-            both = (*limits, *Profile(estimate, i, least).interval(level))
-            return min(both), max(both)
-    return limits
-
-
-class Profile:
-    """One parameter's adjusted ratio statistic, with the others maximised out."""
-
-    def __init__(self, estimate: Estimate, i: int, least_inflation: float = 0) -> None:
-        estimate.require_maximum("A profile")
-        self._estimate, self._i = estimate, i
-        space, solution = estimate.problem.space, estimate.solution
-        row, unit = space.directions[i], float(space.units[i])
-        self._centre, self._error = float(solution.theta[i]), float(estimate.errors[i])
-        self._is_held = self._error == 0
-        if self._is_held:
-            self._inflation = estimate.problem.space.repeats_on_bounds
-            self._error, self._trace = 1e-3 * unit, 0 * row
-            return
-        unadjusted = float(row @ solution.bread @ row)
-        self._inflation = max((self._error / unit) ** 2 / unadjusted, least_inflation)
-        # Along this line the others stay at their maximum, to first order.
-        self._trace = solution.bread @ row / unadjusted / unit
-
-    def statistic(self, value: float) -> float:
-        """Return twice the fall in the objective, divided by the variance's inflation."""
-        estimate, solution = self._estimate, self._estimate.solution
-        start = solution.phi + (value - self._centre) * self._trace
-        start = start if solution.chart.admits(start) else solution.phi
-        null = Constraints.fixing(estimate.problem.space, {self._i: value})
-        null = null.completed(estimate.problem.space, solution.chart.constraints.pinned())
-        found = self._highest(null, start) or self._highest(null, solution.phi)
-        if found is None:
-            return 1e6
-        if (
-            solution.sides
-            and isinstance(found, Solution)
-            and len(null.values) == 1
-            and not self._is_held
-        ):
-            with suppress(FitError):
-                return Hypothesis(estimate, null, found).test("lr", "auto").statistic
-        height = found.value if isinstance(found, Solution) else found
-        return min(max(2 * (solution.value - height) / self._inflation, 0.0), 1e6)
-
-    def _highest(self, null: Constraints, start: Floats) -> Solution | float | None:
-        """Return the restricted maximum, or the height reached where another parameter runs off."""
-        problem, top = self._estimate.problem, self._estimate.solution.value
-        try:
-            return self._estimate.restricted(null, start)
-        except FitError as error:
-            with np.errstate(all="ignore"):
-                last = problem.space.working(problem.space.read(error.params or {}))
-                height = problem.objective.value(last)
-            if height > top + 1e-5 * problem.objective.term_weight:
-                raise
-            return height if math.isfinite(height) else None
-
-    def interval(self, level: float) -> tuple[float, float]:
-        """Return the values that the adjusted ratio test does not reject."""
-        critical = critical_value(level, self._estimate.variance.df)
-        return self._limit(-1, critical), self._limit(1, critical)
-
-    def curve(self, level: float, points: int) -> tuple[Floats, Floats]:
-        """Return the statistic on a grid over the interval, or the Wald one where that is open."""
-        limits = np.array(interval(self._estimate, self._i, level, "wald", False))
-        domain = self._estimate.problem.space.domains[self._i]
-        with suppress(FitError):
-            found = np.array(self.interval(level))
-            is_near = np.abs(found - self._centre) <= 4 * np.abs(limits - self._centre)
-            limits = np.where(is_near & [domain.holds(x) for x in found], found, limits)
-        # Each side has its own steps, so the estimate is drawn however lopsided they are.
-        values = np.interp(
-            np.linspace(-1, 1, points), [-1, 0, 1], [limits[0], self._centre, limits[1]]
-        )
-        statistics = np.full(points, np.nan)
-        for k, value in enumerate(values):
-            with suppress(FitError):
-                statistics[k] = self.statistic(value)
-        return values, np.where(statistics < 1e6, statistics, np.nan)
-
-    def _limit(self, side: int, critical: float) -> float:
-        from scipy.optimize import brentq
-
-        domain = self._estimate.problem.space.domains[self._i]
-        end, scale = domain.lower if side < 0 else domain.upper, domain.open_ends()
-        centre = scale.to_line(self._centre)
-        unit = side * self._error / scale.from_line(centre)[1]
-        known = {0.0: -critical}
-        if self._centre == end:
-            return end
-
-        def value_at(distance: float) -> float:
-            value = scale.from_line(centre + distance * unit)[0]
-            return min(max(value, domain.lower), domain.upper)
-
-        def excess(distance: float) -> float:
-            # The statistic's root is nearly linear, so few refits are needed.
-            if distance not in known:
-                known[distance] = math.sqrt(self.statistic(value_at(distance))) - critical
-            return known[distance]
-
-        near, far = 0.0, 1.1 * critical
-        for _ in range(_MOST_DOUBLINGS):
-            if not domain.holds(value_at(far)):
-                break
-            if excess(far) >= 0:
-                return value_at(brentq(excess, near, far, xtol=1e-7))
-            if value_at(far) == end:
-                break
-            near, far = far, 2 * far
-        return end
+        return Calibrated(estimate, i).interval(level)
+    return Wald(estimate, i).interval(level, plain)

@@ -9,10 +9,14 @@ from scipy import special
 from complik._common import Floats
 
 
+def two_sided_quantile(tail: float, df: float) -> float:
+    """Return the size that Student's t, or the normal if `df` is infinite, passes this often."""
+    return -float(special.ndtri(tail / 2) if df == math.inf else special.stdtrit(df, tail / 2))
+
+
 def critical_value(level: float, df: float) -> float:
-    """Return the two-sided quantile of Student's t, or of the normal if `df` is infinite."""
-    tail = (1 - level) / 2
-    return -float(special.ndtri(tail) if df == math.inf else special.stdtrit(df, tail))
+    """Return the half-width of an interval at this level, in errors."""
+    return two_sided_quantile(1 - level, df)
 
 
 def chi_square_tail(statistic: Floats | float, df: float, variance_df: float = math.inf) -> Floats:

@@ -5,28 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from complik._common import Array, FitError, Floats, listed, progress
+from complik._common import Array, FitError, Floats, progress
+from complik._inference.failures import MOST_STEPS, Cause
 from complik._objectives.base import Evaluation, Objective
 from complik._parameters.chart import Chart
 
-_MOST_STEPS = 200
 #: Curvature below this, relative to the Hessian's diagonal, is rounding error.
 _FLAT = 1e-11
-#: A working coefficient this large decides the responses by itself.
-_FAR = 10
-
-INFINITE = (
-    "The estimate of {} runs to infinity, so there is no finite maximum. The usual cause is "
-    "separation: some covariate value or neighbourhood predicts the response perfectly."
-)
-_ROUGH = (
-    "No step in {} improves the objective, yet this is no maximum. The model may fit the data "
-    "exactly, or the objective may not be smooth here."
-)
-UNIDENTIFIED = (
-    "The data do not identify {}: these columns are collinear, or the objective does not depend "
-    "on them. Remove a term, or fix a parameter with fixed=."
-)
 
 
 class Point(NamedTuple):
@@ -157,31 +142,22 @@ def climb(
     point, radius, stalls, was_curved = start, 4.0, 0, False
     unit = objective.term_weight
 
-    def stuck(message: str, direction: Floats) -> Stuck:
+    def stuck(cause: Cause, direction: Floats) -> Stuck:
         space = chart.space
-        if escaping := chart.escaping(point.v, near=message is not UNIDENTIFIED):
-            name, domain = space.names[escaping[0]], space.domains[escaping[0]]
-            message = f"The estimate of {name!r} runs to an end of its range {domain}."
+        if escaping := chart.escaping(point.v, near=cause is not Cause.UNIDENTIFIED):
+            cause, names = Cause.AT_END, [space.names[escaping[0]]]
         else:
             names = space.moved_by(chart.basis @ direction)
-            if message is INFINITE and set(names).isdisjoint(space.names[: space.n_coefficients]):
-                message = message.partition(" The usual")[0]
-            message = message.format(listed(names))
-        far = np.flatnonzero(np.abs(point.phi[: space.n_coefficients]) > _FAR).tolist()
-        if unnamed := [space.names[i] for i in far if repr(space.names[i]) not in message]:
-            message += (
-                f" The estimate of {listed(unnamed)} is also huge, as it is under separation."
-            )
-        return Stuck(FitError(message, space.named(point.phi)), point.evaluation.value)
+        return Stuck(cause.error(space, point.phi, names), point.evaluation.value)
 
     if chart.size == 0:
         return point
-    for _ in progress(range(_MOST_STEPS), "Newton steps"):
+    for _ in progress(range(MOST_STEPS), "Newton steps"):
         step, weakest, flat = _ascent_in_box(chart, point)
         gain = float(step @ point.gradient)
         size = float((np.abs(step) / np.maximum(np.abs(point.v), 1)).max())
         if chart.escaping(point.v):
-            raise stuck(INFINITE, step)
+            raise stuck(Cause.INFINITE, step)
         # The gain is a second measure of the step, which holds even if the units are poor.
         negligible = 100 * tolerance**2 * (abs(point.evaluation.value) + unit)
         if weakest is None and size < tolerance and gain < negligible:
@@ -194,7 +170,8 @@ def climb(
             return _last_step(chart, point, step)
         if stalls >= 3:
             raise stuck(
-                INFINITE if was_curved else UNIDENTIFIED, step if weakest is None else weakest
+                Cause.INFINITE if was_curved else Cause.UNIDENTIFIED,
+                step if weakest is None else weakest,
             )
         if stalled and weakest is not None and not flat:
             step = step + 0.1 * weakest  # Off the saddle.
@@ -215,7 +192,7 @@ def climb(
         if better is None and weakest is None and gain < 1e-6 * unit and size < 1e-4:
             return point  # Rounding hides whatever gain is left.
         if better is None:
-            raise stuck(_ROUGH, step)
+            raise stuck(Cause.ROUGH, step)
         point = better
         if (
             chart.cones
@@ -223,8 +200,8 @@ def climb(
             and length > 1e-3
             and np.linalg.norm(point.v - before) < 1e-3 * length
         ):
-            raise stuck(_ROUGH, step)  # It is creeping up to the edge of a covariance matrix.
-    raise stuck(f"The estimate of {{}} has not settled after {_MOST_STEPS} steps.", step)
+            raise stuck(Cause.ROUGH, step)  # It is creeping up to the edge of a covariance matrix.
+    raise stuck(Cause.UNSETTLED, step)
 
 
 def _search(

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from complik._common import FitError, Floats, listed, progress
-from complik._inference.newton import INFINITE, UNIDENTIFIED, Point
+from complik._common import Floats, progress
+from complik._inference.failures import MOST_STEPS, Cause
+from complik._inference.newton import Point
 from complik._objectives.base import Objective
 from complik._parameters.chart import Chart
 
-_MOST_STEPS, _TOLERANCE = 200, 1e-10
+_TOLERANCE = 1e-10
 
 
 def _visit(objective: Objective, chart: Chart, v: Floats) -> Point | None:
@@ -43,14 +44,13 @@ def find_root(objective: Objective, chart: Chart, v: Floats) -> Point:
     """Return the root that a start leads to, or raise `FitError`."""
     space, point = chart.space, _visit(objective, chart, v)
     if point is None:
-        where = space.named(chart.point(v))
-        raise FitError(f"The equations are not finite at the start, {where}.", where)
+        raise Cause.UNDEFINED_EQUATIONS.error(space, chart.point(v))
     tolerance, radius = max(_TOLERANCE, objective.noise), 4.0
-    message = f"The estimate of {{}} has not settled after {_MOST_STEPS} steps."
-    for count in progress(range(_MOST_STEPS), "Newton steps"):
+    cause = Cause.UNSETTLED
+    for count in progress(range(MOST_STEPS), "Newton steps"):
         inverse, step = _inverse(chart, point)
         if inverse is None:
-            message = INFINITE if count > 3 else UNIDENTIFIED
+            cause = Cause.INFINITE if count > 3 else Cause.UNIDENTIFIED
             break
         step = inverse @ point.gradient
         length = float(np.abs(step).max(initial=0))
@@ -69,14 +69,13 @@ def find_root(objective: Objective, chart: Chart, v: Floats) -> Point:
         else:
             if size < 1e-6:
                 return point  # Rounding hides whatever is left.
-            message = "No step in {} brings the equations nearer to 0. They may have no root."
+            cause = Cause.NO_ROOT
             break
         point = trial
         if chart.escaping(point.v):
-            message = INFINITE
+            cause = Cause.INFINITE
             break
         if count > 30 and share == 1 and length > 0.2:
-            message = INFINITE  # Near a root, steps shrink. On the way to infinity they do not.
+            cause = Cause.INFINITE  # Near a root, steps shrink. On the way to infinity they do not.
             break
-    names = listed(space.moved_by(chart.basis @ step))
-    raise FitError(message.format(names), space.named(point.phi))
+    raise cause.error(space, point.phi, space.moved_by(chart.basis @ step))

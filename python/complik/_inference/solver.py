@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from complik._common import FitError, Floats, InputError
+from complik._common import Floats, InputError
+from complik._inference.failures import Cause
 from complik._inference.newton import Point, Stuck, climb, is_definite, visit
 from complik._inference.roots import find_root
 from complik._objectives.barrier import Barrier
@@ -101,8 +102,7 @@ def maximize(
     if worst is not None and (best is None or worst.value > best.evaluation.value + 1e-6):
         raise worst.error
     if best is None:
-        where = chart.space.named(chart.point(places[0]))
-        raise FitError(f"The objective is not finite at the start, {where}.", where)
+        raise Cause.UNDEFINED.error(chart.space, chart.point(places[0]))
     solution, information = _solution(chart, best, True), objective.information(best.phi)
     return solution if information is None else replace(solution, sensitivity=information)
 

@@ -92,7 +92,7 @@ class CustomLikelihood(UserRows[Fit[Any]], Simulable[Fit[Any]]):
         self._problem = Problem(self._sum, space, dependence, self._starts, simulated)
 
     def _title(self) -> str:
-        return "CustomLikelihood"
+        return "CustomLikelihood by composite likelihood"
 
     def _facts(self) -> list[tuple[str, str]]:
         count = f"{len(self._sum.kept):,}, in {len(self._sum.factors):,} independent units"

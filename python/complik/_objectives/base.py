@@ -74,6 +74,10 @@ class Objective(ABC):
         """Return each unit's whole effect on the score: more than its gradient, after ranking."""
         return self.unit_scores(phi)
 
+    def score_bias(self, phi: Floats, copies: Floats | None) -> Floats:
+        """Return the mean of the score at the true parameters, given each unit's copies."""
+        return 0 * phi
+
     def draw_scores(self, phi: Floats, draws: Floats) -> Floats:
         """Return the gradient for each response that `Problem.draw_many` drew."""
         raise NotImplementedError

@@ -36,8 +36,8 @@ class Mapped(Objective):
         inner, jacobian, second = self._map(phi)
         if not np.isfinite(inner).all():
             return Evaluation(np.nan, phi * np.nan, np.outer(phi, phi) * np.nan)
-        value, gradient, hessian, _ = self.inner.evaluate(inner)
         with np.errstate(all="ignore"):
+            value, gradient, hessian, _ = self.inner.evaluate(inner)
             hessian = jacobian.T @ hessian @ jacobian
             hessian[self.head :, self.head :] += second @ gradient[self.head :]
             return Evaluation(value, gradient @ jacobian, hessian)
@@ -51,6 +51,11 @@ class Mapped(Objective):
         """Return each unit's whole effect on the score."""
         inner, jacobian, _ = self._map(phi)
         return self.inner.influence(inner) @ jacobian
+
+    def score_bias(self, phi: Floats, copies: Floats | None) -> Floats:
+        """Return the mean of the score at the true parameters."""
+        inner, jacobian, _ = self._map(phi)
+        return self.inner.score_bias(inner, copies) @ jacobian
 
     def draw_scores(self, phi: Floats, draws: Floats) -> Floats:
         """Return the gradient for each drawn response."""

@@ -18,6 +18,7 @@ from complik._parameters.jets import Jet, joined
 Margin: TypeAlias = Callable[..., tuple[Sequence[Jet], Jet]]
 #: A margin is found for this many sites at a time, so that its jets stay in the cache.
 _BLOCK = 8192
+_HALVINGS = 4
 
 
 @dataclass(frozen=True)
@@ -157,6 +158,22 @@ class RankMargins(Objective):
         shares = self._weights / np.bincount(self._column, self._weights)[self._column]
         effects -= sum_by(self._column, effects, weights=shares)[self._column]
         return pairs.unit_scores(phi) + sum_by(pairs.units, effects, weights=self._weights)
+
+    def score_bias(self, phi: Floats, copies: Floats | None) -> Floats:
+        """Return what the score gains when two halves of the units are ranked apart.
+
+        Ranking adds about as much to the score of a half as to that of the whole (Quenouille).
+        """
+        assert copies is not None
+        rng, gained = np.random.default_rng(0), -self.evaluate(phi).gradient
+        # The halves then do not depend on the order in which the units were given.
+        order = np.argsort(np.bincount(self._pairs.units, self.uniform**0.5))
+        for _ in range(_HALVINGS):
+            share, counts = np.empty(len(order)), copies[order].astype(int)
+            share[order] = rng.multivariate_hypergeometric(counts, counts.sum() // 2) / counts
+            for half in (share, 1 - share):
+                gained += self.reweighted(half).evaluate(phi).gradient / _HALVINGS
+        return gained
 
     def block_hessians(self, phi: Floats, labels: Array) -> Floats:
         """Return the Hessian of each block of units."""

@@ -41,6 +41,8 @@ class Parameter(NamedTuple):
     reason: str = ""
     #: Added to an unbounded parameter's natural value.
     origin: float = 0.0
+    #: For a positive parameter, the power on which Wald intervals are formed. 0 is the log.
+    power: float = 0.0
 
 
 class Shares(NamedTuple):
@@ -123,6 +125,7 @@ class ParameterSpace:
             self.basis[at : at + len(block), at : at + len(block)] = block
         self.origin = np.array([0.0] * p + [other.origin for other in others])
         self.origin[:p] = coefficients.origin
+        self.powers = [0.0] * p + [other.power for other in others]
         #: The working domain of each bounded parameter, by position.
         self.bounded = {
             p + i: other.domain.divided_by(other.scale)

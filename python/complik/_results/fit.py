@@ -19,8 +19,9 @@ from complik._common import (
 )
 from complik._inference.estimate import Estimate
 from complik._inference.hypotheses import Hypothesis, TestResult
-from complik._inference.intervals import Profile, interval, needs_profile, widening
+from complik._inference.intervals import Calibrated, Wald, interval
 from complik._inference.laws import chi_square_tail, critical_value
+from complik._inference.profile import Profile
 from complik._parameters.constraints import Constraints, Null
 from complik._results.plots import draw_profile
 from complik._results.summary import Summary, format_number, format_pvalue
@@ -110,11 +111,24 @@ class Fit(Generic[ModelType]):
 
     @property
     def pvalues(self) -> pd.Series:
-        """Wald p-values for each parameter being 0, halved if 0 is its bound. NaN if fixed."""
+        """The default test's p-value for each parameter being 0. NaN if it is fixed."""
         z = self._z()
         pvalues = chi_square_tail(z**2, 1, self._estimate.variance.df)
-        one_sided = np.array([domain.side_of(0) != 0 for domain in self._space.domains], bool)
-        return self._series(np.where(one_sided & (z != 0), pvalues / 2, pvalues), "pvalue")
+        for i in np.flatnonzero(np.abs(z) > 0).tolist():
+            if self._space.domains[i].side_of(0):
+                pvalues[i] /= 2
+            elif self._is_calibrated(i, 0):
+                pvalues[i] = self._pvalue(i, 0)
+        return self._series(pvalues, "pvalue")
+
+    def _is_calibrated(self, i: int, value: float) -> bool:
+        """Whether the default test of this value is that of the default interval."""
+        domain = self._space.domains[i]
+        is_inside = domain.lower < value < domain.upper
+        return is_inside and not self._plain_intervals and bool(self._estimate.errors[i] > 0)
+
+    def _pvalue(self, i: int, value: float) -> float:
+        return Calibrated(self._estimate, i).pvalue(value)
 
     def cov_params(self) -> pd.DataFrame:
         """Return the covariance of the estimates, H⁻¹JH⁻¹."""
@@ -165,8 +179,8 @@ class Fit(Generic[ModelType]):
             Wald intervals of bounded parameters are formed on a log or logit scale; after an
             explicit ``cov="sandwich"`` they are the plain estimate ± z · error wherever that fits
             the range. Profile intervals invert the adjusted ratio test. ``"auto"`` is ``"wald"``,
-            but wider where independent units are few or their scores skewed; and where
-            the objective may be far from quadratic, it also holds the profile interval.
+            but wider where independent units are few or their scores skewed, and it draws on the
+            profile where the objective may be far from quadratic.
         names : str or list of str, optional
             The parameters wanted. The default is all.
 
@@ -190,15 +204,16 @@ class Fit(Generic[ModelType]):
     def _interval(self, i: int, level: float, method: str) -> tuple[float, float]:
         return interval(self._estimate, i, level, method, self._plain_intervals)
 
-    def test(self, null: Null, method: str = "wald", adjust: str = "auto") -> TestResult:
+    def test(self, null: Null, method: str = "auto", adjust: str = "auto") -> TestResult:
         """Test a hypothesis, with the other parameters free.
 
         Parameters
         ----------
         null : mapping or str
             Values by name, or linear equations such as ``"a = b, c = 0"``.
-        method : {"wald", "score", "lr"}
-            The Wald, score or likelihood ratio test.
+        method : {"auto", "wald", "score", "lr"}
+            The Wald, score or likelihood ratio test. ``"auto"`` is Wald's, except that it rejects
+            one parameter's value exactly when the default interval leaves that value out.
         adjust : str
             ``"auto"`` is calibrated, and ``"none"`` treats the objective as a true likelihood.
             The ratio test also takes ``"weighted-chi-square"``, ``"first-moment"``,
@@ -211,7 +226,14 @@ class Fit(Generic[ModelType]):
         """
         held = self._estimate.solution.chart.constraints.pinned()
         constraints = Constraints.read(self._space, null, "The null hypothesis", held)
-        return Hypothesis(self._estimate, constraints).test(method, adjust)
+        check_choice("method", method, ("auto", "wald", "score", "lr"))
+        hypothesis = Hypothesis(self._estimate, constraints)
+        result = hypothesis.test("wald" if method == "auto" else method, adjust)
+        if method == adjust == "auto" and len(constraints.values) == 1:
+            for i, value in constraints.pinned().items():
+                if self._is_calibrated(i, value):
+                    return result._with_pvalue(self._pvalue(i, value), self._estimate.variance.df)
+        return result
 
     def to_frame(self, level: float = 0.95) -> pd.DataFrame:
         """Return the summary's table of estimates.
@@ -255,20 +277,7 @@ class Fit(Generic[ModelType]):
             facts.append(("Standard errors", variance.description + reference))
         notes = self.model._notes(solution.phi)
         if variance is not None and not self._plain_intervals:
-            names = self._space.names
-            if loose := [name for i, name in enumerate(names) if needs_profile(self._estimate, i)]:
-                notes.append(
-                    f"The objective may be far from quadratic in {listed(loose)}. There the "
-                    "interval also covers the profile interval, and test(..., method='lr') is "
-                    "safer than the p-value shown."
-                )
-            if wide := [
-                x for i, x in enumerate(names) if widening(self._estimate, i, level) > 1.05
-            ]:
-                notes.append(
-                    f"The units are few or their scores skewed, so the interval of {listed(wide)} "
-                    "is wider than its error and p-value suggest."
-                )
+            notes += self._calibration_notes(level)
         if self.at_boundary:
             notes.append(
                 f"The estimate of {listed(self.at_boundary)} is on the edge of its range, "
@@ -280,10 +289,29 @@ class Fit(Generic[ModelType]):
             )
         return Summary(self.model._title(), facts, self._cells(level), notes)
 
+    def _calibration_notes(self, level: float) -> list[str]:
+        """Say where the intervals and p-values do not follow from the errors."""
+        rules = {name: Calibrated(self._estimate, i) for i, name in enumerate(self._space.names)}
+        usual = critical_value(level, self._estimate.variance.df)
+        sizable = np.abs(self._estimate.bias) > 0.1 * self._estimate.errors
+        notes = {
+            "The objective may be far from quadratic in {}, so intervals and p-values draw on the "
+            "profile.": [x for x, rule in rules.items() if rule.holds_profile],
+            "The units are few or their scores skewed, so the interval and p-value of {} are more "
+            "cautious than the error suggests.": [
+                x for x, rule in rules.items() if rule.critical(1 - level) > 1.05 * usual
+            ],
+            "The estimate of {} is biased, which its interval allows for.": list(
+                self._names[sizable]
+            ),
+        }
+        return [note.format(listed(names)) for note, names in notes.items() if names]
+
     def _objective_facts(self) -> list[tuple[str, str]]:
         if not self._estimate.solution.is_maximum:
             return [("Method", "two-stage: the margins, and then the dependence")]
-        facts = [("Log-likelihood", f"{self.loglik:,.3f}")]
+        kind = self.model._title().partition(" by ")[2] or "likelihood"
+        facts = [(f"Log {kind}", f"{self.loglik:,.3f}")]
         if self.cov_type is not None:
             facts.append(("CLIC, CLBIC", f"{self.clic:,.2f}, {self.clbic:,.2f}"))
         return facts
@@ -352,6 +380,7 @@ class Fit(Generic[ModelType]):
         i = self._chosen(name, min(space.n_coefficients, space.size - 1))
         if estimate.errors[i] == 0:
             raise InputError(f"{space.names[i]!r} is fixed, so it has no profile.")
-        curve = Profile(estimate, i).curve(1 - (1 - level) / 10, 41)
+        wider = 1 - (1 - level) / 10
+        curve = Profile(estimate, i).curve(wider, 41, Wald(estimate, i).interval(wider))
         cutoff = critical_value(level, estimate.variance.df) ** 2
         return draw_profile(ax, space.names[i], *curve, cutoff, level, **style)

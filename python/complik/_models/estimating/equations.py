@@ -11,6 +11,7 @@ import pandas as pd
 from complik._common import FitError, Floats, InputError, check_choice
 from complik._data.columns import Column, as_column, survey
 from complik._inference.dependence import Independent
+from complik._inference.failures import Cause
 from complik._inference.laws import critical_value
 from complik._inference.problem import Problem
 from complik._models.base import FitType, Model
@@ -145,6 +146,9 @@ class EmpiricalFit(MomentFit):
         """As `Fit.conf_int`, but the default is the profile interval, which follows any skew."""
         return super().conf_int(level, "profile" if method == "auto" else method, names)
 
+    def _pvalue(self, i: int, value: float) -> float:
+        return self.test({self._space.names[i]: value}, "lr").pvalue
+
     def _interval(self, i: int, level: float, method: str) -> tuple[float, float]:
         objective, space = self._moment_sum, self._space
         is_free = self._estimate.solution.chart.size == space.size
@@ -251,5 +255,5 @@ class EmpiricalLikelihood(UserModel[EmpiricalFit], Model[EmpiricalFit]):
         return [("Equations", count), *self._weights.facts()]
 
     def _advice(self, error: FitError) -> str:
-        outside = "not finite at the start" in str(error)
+        outside = error._cause is Cause.UNDEFINED
         return " No weights on the data satisfy all the equations there." * outside

@@ -305,7 +305,9 @@ class Field(LatentRegression[FieldFit]):
                 f" Rows {listed(self._data.row_labels[rows])} have the same place and value, so "
                 "the objective grows without limit as the nugget falls. Drop repeated rows."
             )
-        if not any(f"'{name}" in str(error) for name in ("range", "sill", "nugget", "stretch")):
+        if not any(
+            name.startswith(("range", "sill", "nugget", "stretch")) for name in error._names
+        ):
             return ""
         return (
             " Either the paired sites show no spatial correlation, or it does not fade within "

@@ -55,14 +55,14 @@ class CorrelationModel(NamedTuple):
         lengths = POSITIVE
         if self.geometry.sphere and self.curve in ("spherical", "wendland"):
             lengths = Domain(0.0, np.pi * self.geometry.sphere, upper_closed=True)
-        found = [
-            (Parameter("range", lengths, self.unit, self._why("A longer range", lengths)), 1.0)
-        ]
+        reason = self._why("A longer range", lengths)
+        length = Parameter("range", lengths, self.unit, reason, power=-1.0 * self.has_smoothness)
+        found = [(length, 1.0)]
         if self.has_smoothness:
             most, start = (0.5, 0.4) if self.geometry.sphere else (MOST_SMOOTHNESS, 0.8)
             domain = Domain(0.0, most, upper_closed=True)
             reason = self._why("A smoother Matérn function", domain)
-            found.append((Parameter("smoothness", domain, reason=reason), start))
+            found.append((Parameter("smoothness", domain, reason=reason, power=0.25), start))
         if self.anisotropic:
             found += [(Parameter(f"stretch[{k}]", POSITIVE), 1.0) for k in range(1, self.axes)]
             shears = combinations(range(self.axes), 2)

@@ -7,8 +7,8 @@ from typing import Any
 
 from formulaic.transforms import TRANSFORMS
 
-from complik._common import InputError, listed
 from complik._data.formulas import callers_variables
+from complik._data.tables import NoColumn
 from complik._models.partitioned.model import Gatherer, Report, join_parts
 from complik._partitions.rounds import Parts, values_of
 from complik._partitions.tables import LEAST_ROWS, PLACE, DaskTable
@@ -66,11 +66,9 @@ def from_table(kind: Any, data: Any, arguments: dict[str, Any]) -> Any:
     table = DaskTable(data, columns, variables)
     try:
         return _split(kind, table, arguments, data.npartitions)
-    except InputError as error:
-        if not str(error).startswith("The data have no column"):
-            raise
-        lacking = str(error).partition(", only ")[0]
-        raise InputError(f"{lacking}, only {listed(data.columns, 20)}.") from None
+    except NoColumn as error:
+        # The parts hold only the columns that were asked for.
+        raise NoColumn(error.args[0], list(data.columns)) from None
     except NeedsAllRows as reason:
         return _gatherer(table, partial(_build, kind, arguments), {})(str(reason))
 

@@ -212,7 +212,8 @@ class StateSpace(LatentRegression[StateFit], Clustered[StateFit]):
         self._link = replace(lagged, parts=[*lagged.parts, Term(1, 2), Term(2, 2)], amplitude=1)
         most = self._most_variance(50)
         noise = Domain(0.0, most, upper_closed=most < np.inf)
-        own = [rho._replace(name="phi"), Parameter("sigma2", noise, self._scale**2)]
+        variance = Parameter("sigma2", noise, self._scale**2, power=0.25 * self._binary)
+        own = [rho._replace(name="phi"), variance]
         own += [Parameter("sigma2_obs", NOT_NEGATIVE, self._scale**2)] * self._is_normal
         self._start = self._moment_start(plain, start, rho.domain.lower < 0)
         listed = self._choose_pairs(Lags(5) if pairs is None else pairs)
@@ -260,7 +261,7 @@ class StateSpace(LatentRegression[StateFit], Clustered[StateFit]):
         return self._response_moments(phi, predictor, self._latent(phi)[1])
 
     def _advice(self, error: FitError) -> str:
-        named = any(f"'{name}" in str(error) for name in ("phi", "sigma2"))
+        named = any(name in ("phi", "sigma2", "sigma2_obs") for name in error._names)
         return (
             " The series may have no serial dependence, or a trend that the formula lacks." * named
         )

@@ -9,6 +9,7 @@ from complik._common import Array, FitError, Floats, check_choice, listed
 from complik._data.design import Design
 from complik._data.survival import SurvivalData, entry_after_exit, label_columns, survival_formula
 from complik._data.tables import Table, named_columns
+from complik._inference.failures import Cause
 from complik._inference.problem import Problem
 from complik._models.base import FitType, Model
 from complik._models.survival.rows import Rows
@@ -119,14 +120,14 @@ class RiskModel(Model[FitType]):
             raise FitError(f"There is no event, so there is no estimate of {names}.")
 
     def _advice(self, error: FitError) -> str:
-        if "do not identify" in str(error):
+        if error._cause is Cause.UNIDENTIFIED:
             return (
                 " A covariate that is constant within every risk set cancels, as an intercept does."
             )
         advice = (
             "" if self._firth else " With monotone likelihood, firth=True gives finite estimates."
         )
-        if "No step" in str(error):
+        if error._cause is Cause.ROUGH:
             advice += " The linear predictor may span at most 1,300: look for an extreme value."
         return advice
 
