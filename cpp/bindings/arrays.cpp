@@ -1,7 +1,5 @@
 #include "bindings/arrays.hpp"
 
-#include "drivers/survey.hpp"
-
 namespace complik {
 namespace {
 
@@ -69,16 +67,6 @@ std::vector<Column> to_columns(py::handle sources, const Triple& shape) {
 std::optional<Column> to_optional_column(py::handle source, const Triple& shape) {
   if (source.is_none()) return std::nullopt;
   return to_column(source, shape);
-}
-
-void bind_survey(py::module_& module) {
-  module.def("survey", [](py::handle sources, py::handle dimensions) {
-    const Triple shape = to_triple(dimensions, 1);
-    const std::vector<Column> columns = to_columns(sources, shape);
-    const Survey found = without_gil([&] { return survey(columns, shape); });
-    return py::make_tuple(found.lowest, found.highest, found.nonbinary, found.complete, found.mean,
-                          symmetric_from_lower(found.scatter));
-  });
 }
 
 }  // namespace complik

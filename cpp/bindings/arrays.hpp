@@ -53,6 +53,11 @@ T* mutable_view(py::handle array, Index size) {
   return py::reinterpret_borrow<Array<T>>(array).mutable_data();
 }
 
+inline Eigen::Map<const RowMatrix> to_matrix(py::handle array) {
+  const auto [rows, columns] = array.attr("shape").cast<std::pair<Index, Index>>();
+  return {view<double>(array, rows * columns), rows, columns};
+}
+
 /// A shape of up to three axes, or a step along them, with leading axes filled in.
 Triple to_triple(py::handle sequence, Index fill);
 

@@ -1,6 +1,7 @@
 #include <map>
 
-#include "bindings/arrays.hpp"
+#include "bindings/maps.hpp"
+#include "drivers/equations/extended_scores.hpp"
 #include "drivers/equations/quasi_loop.hpp"
 #include "drivers/equations/tilting.hpp"
 #include "drivers/equations/working_correlation.hpp"
@@ -20,29 +21,8 @@ const std::map<std::string, quasi::Variance> kVariances = {{"constant", quasi::c
                                                            {"mu^2", quasi::squared_variance},
                                                            {"mu^3", quasi::cubed_variance}};
 
-/// Returns the rows of values that a function of lanes gives for a vector.
-template <std::size_t Outputs, class Function>
-Array<double> map_vector(py::handle source, const Function& function) {
-  const auto given = view_all<double>(source);
-  const Index count = std::ssize(given);
-  Array<double> results({static_cast<Index>(Outputs), count});
-  without_gil([&, out = results.mutable_data()] {
-    for_each_span(count, [&](Span span) {
-      for_each_part(span, kLanes, [&](Span part) {
-        std::array<double, kLanes> held{};
-        std::copy_n(&given[part.begin], part.size(), held.data());
-        for (Index row = 0; const Lanes& found : function(Lanes::load(held.data()))) {
-          found.store(held.data());
-          std::copy_n(held.data(), part.size(), out + count * row++ + part.begin);
-        }
-      });
-    });
-  });
-  return results;
-}
-
 /// Reads a `complik._objectives.quasi_sum.QuasiRows`.
-QuasiRows to_rows(py::handle source) {
+QuasiRows to_quasi_rows(py::handle source) {
   const Index count = source.attr("size").cast<Index>();
   const Triple shape{1, 1, count};
   const auto named = [&](const char* part) {
@@ -57,22 +37,35 @@ QuasiRows to_rows(py::handle source) {
           kVariances.at(named("variance"))};
 }
 
+/// Reads a `complik._objectives.extended_scores.ExtendedScores`.
+ExtendedScores to_extended_scores(py::handle source, py::handle rows) {
+  const auto x = to_matrix(source.attr("x"));
+  const auto bases = view_all<std::int64_t>(source.attr("bases"));
+  return {x,
+          x.cols(),
+          view_all<std::int64_t>(source.attr("starts")),
+          {reinterpret_cast<const Basis*>(bases.data()), bases.size()},
+          to_matrix(source.attr("matrix")),
+          view_all<std::int64_t>(source.attr("occasions")).data(),
+          {view<double>(rows, 6 * x.rows()), 6, x.rows()}};
+}
+
 }  // namespace
 
 void bind_equations(py::module_& module) {
   module.def("link_values", [](const std::string& name, py::handle eta) {
-    return map_vector<2>(eta, [link = kLinks.at(name)](const Lanes& x) {
-      const quasi::Mean mean = link(x);
-      return std::array{select(is_number(x), mean.value, kNaN), mean.slope};
+    return map_to_rows(eta, 2, [link = kLinks.at(name)](const Lanes* in, Lanes* out) {
+      const quasi::Mean mean = link(*in);
+      out[0] = mean.value, out[1] = mean.slope;
     });
   });
   module.def("variance_values", [](const std::string& name, py::handle means) {
-    return map_vector<1>(means, [variance = kVariances.at(name)](const Lanes& x) {
-      return std::array{variance(x, {x, 1.0 - x, 1.0}).variance};
+    return map_to_rows(means, 1, [variance = kVariances.at(name)](const Lanes* in, Lanes* out) {
+      *out = variance(*in, {*in, 1.0 - *in, 1.0}).variance;
     });
   });
   module.def("sum_quasi", [](py::handle source, const Vector& beta, Index stride, py::handle out) {
-    const QuasiRows rows = to_rows(source);
+    const QuasiRows rows = to_quasi_rows(source);
     require(beta.size() == std::ssize(rows.design), "wrong number of parameters");
     double* standardized = out.is_none() ? nullptr : mutable_view<double>(out, 2 * rows.count);
     return to_python(without_gil([&] { return sum_quasi(rows, beta, stride, standardized); }));
@@ -95,6 +88,19 @@ void bind_equations(py::module_& module) {
     });
     return whitened;
   });
+  module.def("extended_scores", [](py::handle source, py::handle rows) {
+    const ExtendedScores data = to_extended_scores(source, rows);
+    Array<double> results({data.clusters(), data.equations(), data.width + 1});
+    without_gil([&, out = results.mutable_data()] { write_extended_scores(data, out); });
+    return results;
+  });
+  module.def("bend_extended_scores",
+             [](py::handle source, py::handle rows, py::handle tilt, py::handle weights) {
+               const ExtendedScores data = to_extended_scores(source, rows);
+               const double *lean = view<double>(tilt, data.equations()),
+                            *own = view<double>(weights, data.clusters());
+               return without_gil([&] { return bend_extended_scores(data, lean, own); });
+             });
   module.def("sum_lagged",
              [](py::handle values, py::handle weights, py::handle gaps, const RowMatrix& powers) {
                const Index count = py::len(values);

@@ -17,9 +17,9 @@ Array<std::int64_t> tally(py::handle bits, const Eigen::MatrixX<std::int64_t>& a
   return keys;
 }
 
-py::tuple sum_pairs(double theta, py::handle given_series, py::handle given_kinds,
-                    py::handle given_distances, py::handle given_weights, double rho,
-                    py::handle given_slopes) {
+py::tuple sum_site_pairs(double theta, py::handle given_series, py::handle given_kinds,
+                         py::handle given_distances, py::handle given_weights, double rho,
+                         py::handle given_slopes) {
   const auto kinds = view_all<std::int64_t>(given_kinds);
   const Index count = kinds.size();
   const auto* series = view<double>(given_series, py::len(given_series) * kLinkageWidth);
@@ -54,7 +54,7 @@ void bind_linkage(py::module_& module) {
                return array(LinkageCurve{theta}.break_term(variable<0>(rate)).value)[0];
              }));
   module.def("tally_site_pairs", &tally);
-  module.def("sum_linkage", &sum_pairs);
+  module.def("sum_linkage", &sum_site_pairs);
   module.def("count_two_loci", &count_two_loci);
   module.def("draw_haplotypes", [](Index size, py::handle given_gaps, std::uint64_t key) {
     require(size >= 2, "too few haplotypes");

@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "drivers/draws.hpp"
 #include "drivers/parallel.hpp"
 
 namespace py = pybind11;
@@ -12,6 +13,7 @@ void bind_survey(py::module_& module);
 void bind_site_sums(py::module_& module);
 void bind_neighborhoods(py::module_& module);
 void bind_pair_kernels(py::module_& module);
+void bind_margins(py::module_& module);
 void bind_pair_sums(py::module_& module);
 void bind_space(py::module_& module);
 void bind_sequences(py::module_& module);
@@ -38,10 +40,12 @@ PYBIND11_MODULE(COMPLIK_MODULE, module) {
   module.def("set_num_threads", [](int count) { thread_count = count; });
   module.def("get_num_threads", &usable_threads);
   module.def("work_alone", [](bool alone) { return std::exchange(works_alone, alone); });
+  module.attr("DRAW_GROUP") = kDrawGroup;
   bind_survey(module);
   bind_site_sums(module);
   bind_neighborhoods(module);
   bind_pair_kernels(module);
+  bind_margins(module);
   bind_pair_sums(module);
   bind_space(module);
   bind_sequences(module);

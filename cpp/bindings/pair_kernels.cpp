@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "bindings/maps.hpp"
 #include "densities/curves.hpp"
 #include "densities/pairs.hpp"
 
@@ -50,12 +51,11 @@ void bind_pair_kernels(py::module_& module) {
   module.def("curve_values",
              [](const std::string& name, double shape, py::handle table, py::handle squares) {
                const Curve curve = to_curve(name, shape, table);
-               const std::span<const double> given = view_all<double>(squares);
-               Array<double> values(padded(std::ssize(given)));
-               double* out = values.mutable_data();
-               std::fill(std::ranges::copy(given, out).out, out + values.size(), 0.0);
-               curve.values(curve, out, values.size(), out);
-               return values[py::slice(0, std::ssize(given), 1)].cast<py::object>();
+               return map_to_rows(squares, 1, [&](const Lanes* in, Lanes* out) {
+                 auto values = array(*in);
+                 curve.values(curve, values.data(), kLanes, values.data());
+                 *out = Lanes::load(values.data());
+               });
              });
 }
 

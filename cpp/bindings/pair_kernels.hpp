@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bindings/arrays.hpp"
+#include "drivers/curve.hpp"
 #include "drivers/pairs/kernels.hpp"
 
 namespace complik {

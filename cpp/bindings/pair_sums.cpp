@@ -5,19 +5,14 @@
 namespace complik {
 namespace {
 
-Eigen::Map<const RowMatrix> to_rows(py::handle array) {
-  const auto [rows, columns] = array.attr("shape").cast<std::pair<Index, Index>>();
-  return {view<double>(array, rows * columns), rows, columns};
-}
-
 /// Reads a `complik._objectives.link.Link`.
 Link to_link(py::handle source, const double* parameters, py::handle table) {
   const Index count = py::len(source.attr("terms")), shape = source.attr("shape").cast<Index>();
   const auto* terms = view<std::int64_t>(source.attr("terms"), count * sizeof(Term) / 8);
   return {
       {reinterpret_cast<const Term*>(terms), static_cast<std::size_t>(count)},
-      to_rows(source.attr("attributes")),
-      to_rows(source.attr("stored")),
+      to_matrix(source.attr("attributes")),
+      to_matrix(source.attr("stored")),
       to_curve(source.attr("curve").cast<std::string>(), shape < 0 ? 0 : parameters[shape], table),
       shape,
       source.attr("amplitude").cast<Index>(),
@@ -42,6 +37,17 @@ std::unique_ptr<Pairing> to_pairing(py::handle source, Index sites) {
       members.is_none() ? nullptr : view<std::int64_t>(members, sites), excluded);
 }
 
+/// Reads a `complik._objectives.pair_sum.Margins`, or None.
+Margins to_margins(py::handle source, Index sites, Index coefficients) {
+  if (source.is_none()) return {};
+  const auto* kernel = source.attr("kernel").cast<py::capsule>().get_pointer<MarginKernel>();
+  const auto* starts = view<std::int64_t>(source.attr("starts"), kernel->predictors + 1);
+  require(starts[kernel->predictors] == coefficients, "the design does not suit the margins");
+  return {kernel,
+          view<double>(source.attr("data"), sites * kernel->data),
+          {starts, static_cast<std::size_t>(kernel->predictors + 1)}};
+}
+
 /// Reads a `complik._objectives.pair_sum.PairSum`, and one of its parts.
 PairData to_pair_data(const py::capsule& density, py::handle source, py::handle part,
                       const Vector& theta, py::handle table) {
@@ -49,7 +55,9 @@ PairData to_pair_data(const py::capsule& density, py::handle source, py::handle 
   const auto [sites, per_site, p] =
       source.attr("design").attr("shape").cast<std::tuple<Index, Index, Index>>();
   const py::object link = part.attr("link"), pairs = part.attr("pairs");
-  require(per_site == kernel.signature.per_site, "the design does not suit the density");
+  const Margins margins = to_margins(source.attr("marginal"), sites, p);
+  require((margins.kernel ? margins.kernel->variables : per_site) == kernel.signature.per_site,
+          "the design does not suit the density");
   require(theta.size() == p + link.attr("size").cast<Index>(), "wrong number of parameters");
   const py::object weights = py::getattr(pairs, "weights", py::none());
   return {kernel,
@@ -59,11 +67,13 @@ PairData to_pair_data(const py::capsule& density, py::handle source, py::handle 
           p,
           view<double>(source.attr("data"), sites * kernel.signature.data),
           view<double>(source.attr("design"), sites * per_site * p),
-          view<double>(source.attr("offset"), sites * per_site),
+          view<double>(source.attr("offset"),
+                       sites * (margins.kernel ? margins.kernel->predictors : per_site)),
           view<std::int64_t>(source.attr("units"), sites),
           view<double>(part.attr("weights"), sites),
           weights.is_none() ? nullptr : view<double>(weights, py::len(pairs.attr("first"))),
-          pairs.is_none()};
+          pairs.is_none(),
+          margins};
 }
 
 }  // namespace

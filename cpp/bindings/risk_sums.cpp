@@ -1,4 +1,5 @@
 #include "bindings/arrays.hpp"
+#include "drivers/risk/arrangement.hpp"
 #include "drivers/risk/concordance.hpp"
 #include "drivers/risk/exact_ties.hpp"
 #include "drivers/risk/ordering.hpp"

@@ -1,4 +1,4 @@
-#include "bindings/arrays.hpp"
+#include "bindings/maps.hpp"
 #include "drivers/sequences/chains.hpp"
 #include "drivers/sequences/hidden_runs.hpp"
 
@@ -35,17 +35,13 @@ py::tuple hidden_runs(const std::string& family, const RowMatrix& own, const Vec
 }
 
 /// Each state's density at each value, up to a factor that the states share.
-RowMatrix emission_densities(const std::string& family, const RowMatrix& own, py::handle values) {
-  const auto y = view_all<double>(values);
-  const Index rows = y.size();
+Array<double> emission_densities(const std::string& family, const RowMatrix& own, py::handle y) {
   return with_emission(family, own, [&](const auto& law) {
-    RowMatrix found(padded(rows), own.rows());
-    Emitted seen(own.rows(), own.cols(), law.kCurved);
-    for (Index i = 0; i < rows; i += kLanes) {
-      law(load_within(y.data(), i, rows, 0), seen);
-      for (Index k = 0; k < own.rows(); ++k) found.block<kLanes, 1>(i, k) = array(seen.density[k]);
-    }
-    return RowMatrix(found.topRows(rows));
+    const Emitted blank(own.rows(), own.cols(), law.kCurved);
+    return map_to_rows(y, own.rows(), [&, seen = blank](const Lanes* in, Lanes* out) mutable {
+      law(*in, seen);
+      for (Index k = 0; k < own.rows(); ++k) out[k] = seen.density[k];
+    });
   });
 }
 

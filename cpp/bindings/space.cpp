@@ -1,7 +1,7 @@
 #include <numeric>
 
 #include "bindings/pair_kernels.hpp"
-#include "drivers/space/conditionals.hpp"
+#include "drivers/space/field_draws.hpp"
 #include "drivers/space/neighbors.hpp"
 
 namespace complik {
@@ -21,14 +21,7 @@ py::tuple close_pairs(py::handle source, py::handle reach, double most) {
   const Points points = to_points(source);
   const ClosePairs pairs(points, view<double>(reach, points.size()));
   LongVector<std::int64_t> counts(points.size() + 1);
-  const double count = without_gil([&] {
-    // Samples come first, so that a refusal is quick.
-    for (const Index stride : {pairs.batch_count() / 4, pairs.batch_count() / 64}) {
-      const double rough = stride > 8 ? pairs.count(stride, counts.data()) * stride : 0;
-      if (rough > 10 * most) return rough;
-    }
-    return pairs.count(1, counts.data());
-  });
+  const double count = without_gil([&] { return pairs.count_unless_above(most, counts.data()); });
   if (count > most) return py::make_tuple(count, py::none(), py::none());
   std::exclusive_scan(counts.begin(), counts.end(), counts.begin(), std::int64_t{0});
   Array<std::int32_t> first(counts.back()), second(counts.back());

@@ -1,7 +1,9 @@
 // Pairs of ordered categories, of binary responses with an odds ratio, and of frail counts.
 #pragma once
 
-#include "densities/copulas.hpp"
+#include "densities/dependence.hpp"
+#include "math/bivariate_normal.hpp"
+#include "math/quotients.hpp"
 
 namespace complik {
 

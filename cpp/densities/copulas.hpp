@@ -5,6 +5,7 @@
 // log(-log u) for the others. Both keep their precision in either tail.
 #pragma once
 
+#include "densities/dependence.hpp"
 #include "math/bivariate_normal.hpp"
 #include "math/quotients.hpp"
 
@@ -165,11 +166,6 @@ struct Frank {
 };
 
 }  // namespace copulas
-
-struct DependenceAlone {
-  static constexpr int kPerPair = 1;
-  static Constant log_margin(const auto&...) { return constant(0.0); }
-};
 
 template <class Copula>
 struct ContinuousPair : DependenceAlone {

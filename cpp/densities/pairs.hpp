@@ -1,6 +1,9 @@
 // Normal and probit densities of two responses. A pair density takes the two responses, the two
 // sites' predictors and then `kPerPair` further variables, such as a correlation. `log_margin` is
 // the first response's own density, given the same further variables.
+//
+// A density may also state `kData` responses and `kPerSite` predictors for a site in place of one,
+// `kUsesTable` to be built from the link's table, and a cheaper `Rough` twin for simulated scores.
 #pragma once
 
 #include "densities/normal.hpp"

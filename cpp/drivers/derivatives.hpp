@@ -7,7 +7,7 @@ namespace complik {
 /// A sum of log-densities with its gradient and the lower triangle of its Hessian.
 struct Derivatives {
   double value = 0;
-  double count = 0;  // The total weight of the terms.
+  double count = 0;  // The total weight of the terms, unless the driver names another sum.
   Vector gradient;
   Matrix hessian;
 

@@ -87,6 +87,24 @@ COMPLIK_INLINE Variable<I> variable(const Lanes& value) {
 
 COMPLIK_INLINE Constant constant(const Lanes& value) { return {value, {}, {}}; }
 
+/// The same jet, in a type that has room for more derivatives.
+template <unsigned Wider, unsigned V, bool C>
+COMPLIK_INLINE Jet<Wider> widened(const Jet<V, C>& x) {
+  return Jet<Wider>::from(x.value, [&](auto... i) { return x.d(i...); });
+}
+
+/// The count of a value and its first and second derivatives in this many variables.
+constexpr Index jet_size(Index variables) { return (variables + 1) * (variables + 2) / 2; }
+
+/// Writes a jet's value and then its derivatives, and returns where they end.
+template <unsigned V>
+COMPLIK_INLINE Lanes* unpack(const Jet<V>& jet, Lanes* out) {
+  *out++ = jet.value;
+  for (const Lanes& x : jet.first) *out++ = x;
+  for (const Lanes& x : jet.second) *out++ = x;
+  return out;
+}
+
 template <class... Rules>
 struct Rule : Rules... {
   using Rules::operator()...;

@@ -1,7 +1,7 @@
 // The standard normal law, accurate in the log far into its tails.
 #pragma once
 
-#include "math/jet.hpp"
+#include "math/quotients.hpp"
 
 namespace complik {
 
@@ -30,6 +30,24 @@ COMPLIK_INLINE auto log_normal_cdf(const Jet<V, C>& jet) {
   const Lanes slope = density / (whole + part);
   return compose(log_of_sum(whole, part) + unless(positive, exponent), slope, -slope * (x + slope),
                  jet);
+}
+
+/// The inverse of `log_normal_cdf`, with its two derivatives.
+COMPLIK_OUTLINE Jet<1> normal_quantile_of_log(const Lanes& log_p) {
+  const Mask positive = log_p > -std::numbers::ln2;
+  const Lanes log_tail = select(positive, log(-expm1(variable<0>(log_p)).value), log_p);
+  // Hastings' approximation has three digits, and each of Halley's steps triples them.
+  const Lanes t = sqrt(-2.0 * log_tail), held = min(t, 1e25);
+  Lanes x = max(t - polynomial(held, std::array{2.515517, 0.802853, 0.010328}) /
+                        polynomial(held, std::array{1.0, 1.432788, 0.189269, 0.001308}),
+                0.0);
+  for (int i = 0; i < 2; ++i) {
+    const Lanes ratio = mills_ratio(x);
+    const Lanes excess = log(kInverseRootTwoPi * ratio) - 0.5 * x * x - log_tail;
+    x += excess * ratio / (1.0 + 0.5 * excess * (1.0 - x * ratio));
+  }
+  const Lanes z = select(positive, x, -x), slope = mills_ratio(x) * exp(log_p - log_tail);
+  return {z, {slope}, {slope * (1.0 + z * slope)}};
 }
 
 }  // namespace complik

@@ -21,6 +21,20 @@ inline double dot(const double* a, const double* b, Index count) {
   return sum(total);
 }
 
+/// Σ a b c d, where a null factor is 1.
+inline double product_sum(Index count, const double* a, const double* b = nullptr,
+                          const double* c = nullptr, const double* d = nullptr) {
+  Lanes total = 0.0;
+  for (Index i = 0; i < count; i += kLanes) {
+    Lanes product = Lanes::load(a + i);
+    for (const double* factor : {b, c, d}) {
+      if (factor) product = product * Lanes::load(factor + i);
+    }
+    total += product;
+  }
+  return sum(total);
+}
+
 /// Adds aᵀb to `total`, for one column b. Three columns of `a` share each load of b.
 COMPLIK_FLATTEN inline void add_dots(const Columns& a, const double* b, double* total) {
   const Index rows = a.rows(), stride = a.outerStride();

@@ -34,7 +34,7 @@ def test_two_stages_are_near_the_joint_fit(case):
     fit, joint, name = model.fit(method="two-stage"), model.fit(), model.param_names[-1]
     assert (np.abs(fit.params - joint.params) < 2 * fit.bse).all()
     null = {name: fit.params[name] + 0.02 * fit.bse[name]}
-    assert fit.test(null).statistic == pytest.approx(0.02**2)
+    assert fit.test(null, "wald").statistic == pytest.approx(0.02**2)
     assert "two-stage" in str(fit.summary())
     with pytest.raises(cl.InputError, match="Wald or score"):
         fit.test(null, "lr")

@@ -104,7 +104,7 @@ class DrawLoop {
       offsets[i % 2][i / 2] = patch_.sites[block_.members[i % 2][i / 2]] * kDrawGroup;
     }
     for (Index j = 0; j < size_; ++j) {
-      total.col(j).array() += LinkBlock::product_sum(block_.lanes, scores(0, j), nullptr, nullptr);
+      total.col(j).array() += product_sum(block_.lanes, scores(0, j));
     }
     for (Index draw = 0; draw < draws_.count(); draw += kLanes) {
       const double* values = &draws_(draw, 0);

@@ -6,8 +6,9 @@
 
 #include <span>
 
-#include "drivers/pairs/kernels.hpp"
+#include "drivers/curve.hpp"
 #include "drivers/parallel.hpp"
+#include "math/products.hpp"
 
 namespace complik {
 
@@ -54,15 +55,15 @@ class LinkBlock {
         curve_(6) {}
 
   /// `ends` holds the attributes of the first sites and then of the second ones.
-  void evaluate(const Sheet& ends, Index listed, Index count, Index real, double* const* variables,
-                Index variable_count) {
+  void evaluate(const Sheet& ends, Index listed, Index step, Index count, Index real,
+                double* const* variables, Index variable_count) {
     for (Index m = 0; m < variable_count; ++m) std::fill_n(variables[m], count, 0.0);
     found_.clear();
     curved_.clear();
     for (Index t = 0; t < std::ssize(link_.terms); ++t) {
       const Term& term = link_.terms[t];
       double *feature = features_[t], *variable = variables[term.variable];
-      find_feature(term, ends, listed, count, real, feature);
+      find_feature(term, ends, listed, step, count, real, feature);
       const Lanes factor = term.parameter < 0 ? 1 : parameters_[term.parameter];
       for_each_lanes({0, count}, [&](Index i) {
         fma(factor, Lanes::load(feature + i), Lanes::load(variable + i)).store(variable + i);
@@ -96,20 +97,6 @@ class LinkBlock {
     }
   }
 
-  /// Σ a b c d, where c and d may be null for 1.
-  static double product_sum(Index count, const double* a, const double* b, const double* c,
-                            const double* d = nullptr) {
-    Lanes total = 0.0;
-    for (Index i = 0; i < count; i += kLanes) {
-      Lanes product = Lanes::load(a + i);
-      for (const double* factor : {b, c, d}) {
-        if (factor) product = product * Lanes::load(factor + i);
-      }
-      total += product;
-    }
-    return sum(total);
-  }
-
  private:
   enum : Index { kSum, kShape, kAmplitude };
 
@@ -135,8 +122,8 @@ class LinkBlock {
     found_.push_back({0, link_.amplitude, curve_[0]});
   }
 
-  void find_feature(const Term& term, const Sheet& ends, Index listed, Index count, Index real,
-                    double* out) const {
+  void find_feature(const Term& term, const Sheet& ends, Index listed, Index step, Index count,
+                    Index real, double* out) const {
     const Index width = link_.attributes.cols();
     const auto fill = [&](const auto& formula) {
       for_each_lanes({0, count}, [&](Index i) {
@@ -170,7 +157,7 @@ class LinkBlock {
         });
       case Feature::kStored:
         for (Index i = 0; i < count; ++i) {
-          out[i] = listed >= 0 && i < real ? link_.stored(listed + i, a) : 0;
+          out[i] = listed >= 0 && i < real ? link_.stored(listed + i * step, a) : 0;
         }
     }
   }

@@ -2,7 +2,9 @@
 // link's parameters).
 #pragma once
 
+#include "drivers/pairs/kernels.hpp"
 #include "drivers/pairs/link.hpp"
+#include "drivers/pairs/margins.hpp"
 #include "drivers/pairs/pairing.hpp"
 #include "math/row_products.hpp"
 
@@ -20,6 +22,8 @@ struct PairData {
   /// A pair's weight is the mean of its sites' weights, times any weight that the list gives it.
   const double *site_weights, *listed_weights;
   bool is_marginal;
+  /// With these, `design` and `offset` are those of the margins' predictors.
+  Margins margins;
 };
 
 class PairBlock {
@@ -27,6 +31,7 @@ class PairBlock {
   PairBlock(const PairData& data, const Vector& theta)
       : signature(data.kernel.signature),
         link(data.link, theta.data() + data.coefficients),
+        margins(data.margins),
         in(signature.inputs() + 1),
         out(signature.outputs()),
         data_(data),
@@ -45,7 +50,7 @@ class PairBlock {
     for (Index s = 0; s < count; ++s) {
       const Index site = patch.sites[s];
       for (Index j = 0; j < d; ++j) held_(s, j) = data_.data[site * d + j];
-      for (Index j = 0; j < k; ++j) {
+      for (Index j = 0; j < k && !has_margins(); ++j) {
         const double* row = data_.design + (site * k + j) * p;
         double predictor = data_.offset[site * k + j];
         for (Index c = 0; c < p; ++c) predictor += (rows_(s * k + j, c) = row[c]) * theta_[c];
@@ -54,7 +59,14 @@ class PairBlock {
       for (Index j = 0; j < a; ++j) held_(s, d + k + j) = data_.link.attributes(site, j);
       held_(s, d + k + a) = data_.site_weights[site] / 2;
     }
+    if (!has_margins()) return;
+    margins.load(patch.sites, data_.design, data_.offset, theta_);
+    for (Index j = 0; j < k; ++j) {
+      margins.linearize(j, count, &held_(0, d + j), rows_.row(j).data(), k * rows_.cols());
+    }
   }
+
+  bool has_margins() const { return data_.margins.kernel != nullptr; }
 
   /// Prepares `count` pairs from `begin` on; or with a `step` of 0, that many copies of one pair.
   void gather(Index begin, Index count, Index step = 1) {
@@ -78,9 +90,12 @@ class PairBlock {
     if (data_.listed_weights) {
       for (Index i = 0; i < count; ++i) weights[i] *= data_.listed_weights[listed + i * step];
     }
+    for (Index side = 0; has_margins() && side < (data_.is_marginal ? 1 : 2); ++side) {
+      for (Index i = 0; i < count; ++i) margins.weights[members[side][i]] += weights[i];
+    }
     std::array<double*, 8> variables;
     for (Index m = 0; m < signature.per_pair; ++m) variables[m] = in[signature.input(2 * k + m)];
-    link.evaluate(ends_, listed, lanes, count, variables.data(), signature.per_pair);
+    link.evaluate(ends_, listed, step, lanes, count, variables.data(), signature.per_pair);
   }
 
   void evaluate(Order order) {
@@ -116,6 +131,7 @@ class PairBlock {
 
   const Signature signature;
   LinkBlock link;
+  MarginBlock margins;
   Sheet in, out;
   std::array<std::int32_t, kPairBlock> members[2];
   Index real = 0, lanes = 0;

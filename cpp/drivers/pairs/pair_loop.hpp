@@ -108,6 +108,8 @@ class PairLoop {
       auto score = record(data_.units[patch_.sites[row / k_]], p_ + q_, total);
       for (Index j = 0; j < p_; ++j) score[j] += received_(row, 0) * block_.rows()(row, j);
       for (Index j = 0; j < q_; ++j) score[p_ + j] += received_(row, 1 + j) / 2;
+      if (block_.has_margins() && row % k_ == 0)
+        block_.margins.add_own_score(row / k_, score.data());
     }
   }
 
@@ -133,6 +135,10 @@ class PairLoop {
       add_link_derivatives(sums);
       if (p_ > 0) hand_to_sites();
     });
+    if (block_.has_margins()) {
+      block_.margins.add_rest(
+          sites, [&](Index s, Index v) { return received_(s * k_ + v, 0); }, sums);
+    }
     if (p_ == 0) return;
     const Index first = sites.begin * k_, count = sites.size() * k_;
     const RowMatrix& x = block_.rows();
@@ -167,17 +173,16 @@ class PairLoop {
       sums.hessian(p_ + std::max(i, j), p_ + std::min(i, j)) +=
           i == j && !same_appearance ? 2 * x : x;
     };
-    sums.value += LinkBlock::product_sum(lanes, out[0], nullptr, nullptr);
+    sums.value += product_sum(lanes, out[0]);
     const auto& slopes = block_.link.slopes();
     for (std::size_t u = 0; u < slopes.size(); ++u) {
       const auto& a = slopes[u];
       sums.gradient[p_ + a.parameter] +=
-          LinkBlock::product_sum(lanes, out[layout.first(offset + a.variable)], a.column, nullptr);
+          product_sum(lanes, out[layout.first(offset + a.variable)], a.column);
       for (std::size_t v = 0; v <= u; ++v) {
         const auto& b = slopes[v];
         const double* bend = out[layout.second(offset + a.variable, offset + b.variable)];
-        add(a.parameter, b.parameter, u == v,
-            LinkBlock::product_sum(lanes, bend, a.column, b.column));
+        add(a.parameter, b.parameter, u == v, product_sum(lanes, bend, a.column, b.column));
       }
     }
     block_.link.add_curvature(out[layout.first(offset)], lanes, add);

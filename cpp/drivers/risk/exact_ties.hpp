@@ -61,8 +61,8 @@ class SubsetLaws {
 inline Derivatives exact_likelihood(const RiskData& data, const Vector& beta, double* scores) {
   const RiskOrder& order = data.order;
   const Index p = data.width;
-  const auto body = [&, laws = SubsetLaws(p), own = Derivatives(p), eta = Vector()](
-                        Index stratum, Derivatives& total) mutable {
+  const auto body = [&, laws = SubsetLaws(p), own = Derivatives(p), eta = Vector(),
+                     live = std::vector<Index>()](Index stratum, Derivatives& total) mutable {
     const Span times = order.times_of(stratum), rows = order.rows_of(times);
     eta.noalias() = data.x(rows) * beta;
     if (data.offset) eta += Eigen::Map<const Vector>(data.offset + rows.begin, rows.size());
@@ -74,13 +74,18 @@ inline Derivatives exact_likelihood(const RiskData& data, const Vector& beta, do
     for (Index time = times.begin; time < times.end; ++time) {
       // Risk sets are nested unless rows leave, and then the laws must be built anew.
       const Span events = order.events(time);
+      if (time == times.begin) live.clear();
       const bool anew = time == times.begin || order.leaving({time, time + 1}).size() > 0;
-      if (anew) laws.reset(largest);
-      for (Index row = anew ? rows.begin : order.joining(time).begin; row < events.end; ++row) {
-        if (row % 64 == 63) check_interrupt();
-        if (order.has_leavers() && order.leaves[row] <= time) continue;
-        laws.add(std::exp(eta[row - rows.begin]), data.x(row), times.size() == 1 ? largest : 0,
-                 events.end - row - 1);
+      if (anew) {
+        laws.reset(largest);
+        std::erase_if(live, [&](Index row) { return order.leaves[row] <= time; });
+      }
+      const Index first = anew ? 0 : std::ssize(live);
+      for (Index row = order.joining(time).begin; row < events.end; ++row) live.push_back(row);
+      for (Index i = first; i < std::ssize(live); ++i) {
+        if (i % 64 == 63 || time % 1024 == 1023) check_interrupt();
+        laws.add(std::exp(eta[live[i] - rows.begin]), data.x(live[i]),
+                 times.size() == 1 ? largest : 0, std::ssize(live) - i - 1);
       }
       const double weight = data.weight(rows.begin) * data.time_weight(time);
       own.value += weight * eta.segment(events.begin - rows.begin, events.size()).sum();

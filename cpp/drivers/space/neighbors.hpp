@@ -28,10 +28,11 @@ class Smallest {
 };
 
 /// Finds each query's `count` smallest keys, and passes them to `found(batch, smallest)`. A key is
-/// `key_of(squared distance, point)`. With marks, only points marked above the query count.
-template <class Key, class Found>
+/// a squared distance, with the point's number in any `spare_bits`. With marks, only points marked
+/// above the query count.
+template <class Found>
 void find_smallest(const Points& points, const double* marks, const Points& queries,
-                   const double* query_marks, Index count, const Key& key_of, const Found& found) {
+                   const double* query_marks, Index count, double spare_bits, const Found& found) {
   const Tree tree(points, marks);
   const std::vector<Batch> batches = Batch::covering(queries);
   const auto body = [&, smallest = Smallest(count)](Index b, Index) mutable COMPLIK_FLATTEN {
@@ -43,12 +44,15 @@ void find_smallest(const Points& points, const double* marks, const Points& quer
     for (int k = 0; k < 3; ++k) centre.include(k, (probe.box.low[k] + probe.box.high[k]) / 2);
     smallest.clear();
     const auto wanted = [&](const Tree::Node& node) {
-      return node.top > lowest && any(probe.squared_distance(node.box) < smallest.largest());
+      // Without its low bits, a key lets no tie keep the search going among coincident points.
+      const Lanes reach = bit_clear(smallest.largest(), spare_bits);
+      return node.top > lowest && any(probe.squared_distance(node.box) < reach);
     };
     tree.search(batch.unit, &centre, wanted, [&](Span leaf) {
       for (Index i = leaf.begin; i < leaf.end; ++i) {
         if (marks && marks[i] <= lowest) continue;
-        const Lanes key = key_of(probe.squared_distance(points, i), i);
+        const Lanes key = bit_or(bit_clear(probe.squared_distance(points, i), spare_bits),
+                                 bit_and(std::bit_cast<double>(i), spare_bits));
         smallest.offer(marks ? select(own < marks[i], key, kInfinity) : key);
       }
     });
@@ -59,13 +63,12 @@ void find_smallest(const Points& points, const double* marks, const Points& quer
 
 /// Writes each point's distance to the k-th nearest other point, or infinity if there is none.
 inline void find_radii(const Points& points, Index k, double* radii) {
-  find_smallest(
-      points, nullptr, points, nullptr, k + 1, [](const Lanes& square, Index) { return square; },
-      [&](const Batch& batch, const Smallest& smallest) {
-        for (Index i = 0; i < batch.span.size(); ++i) {
-          radii[batch.span.begin + i] = std::sqrt(smallest.key(k, i));
-        }
-      });
+  find_smallest(points, nullptr, points, nullptr, k + 1, 0.0,
+                [&](const Batch& batch, const Smallest& smallest) {
+                  for (Index i = 0; i < batch.span.size(); ++i) {
+                    radii[batch.span.begin + i] = std::sqrt(smallest.key(k, i));
+                  }
+                });
 }
 
 /// Writes a row of `count` neighbours for each query, nearest first, ending in -1 if they run out.
@@ -73,10 +76,7 @@ inline void find_neighbors(const Points& points, const double* marks, const Poin
                            const double* query_marks, Index count, std::int32_t* neighbors) {
   // The point's number rides in the low bits of its distance, which leaves that seven digits.
   static constexpr std::uint64_t kLow = (std::uint64_t{1} << 28) - 1;
-  const auto key_of = [](const Lanes& square, Index point) {
-    return bit_or(bit_clear(square, std::bit_cast<double>(kLow)), std::bit_cast<double>(point));
-  };
-  find_smallest(points, marks, queries, query_marks, count, key_of,
+  find_smallest(points, marks, queries, query_marks, count, std::bit_cast<double>(kLow),
                 [&](const Batch& batch, const Smallest& smallest) {
                   for (Index i = 0; i < batch.span.size(); ++i) {
                     for (Index rank = 0; rank < count; ++rank) {
@@ -94,23 +94,13 @@ class ClosePairs {
   ClosePairs(const Points& points, const double* reach)
       : points_(points), reach_(reach), tree_(points, reach), batches_(Batch::covering(points)) {}
 
-  /// Counts the pairs of every `stride`-th batch, and writes each of those points' own count.
-  double count(Index stride, std::int64_t* counts) const {
-    const Chunks chunks{ceil_div(std::ssize(batches_), stride), 32};
-    return sum_items(chunks, 0.0, [&](Index b, double& total) COMPLIK_FLATTEN {
-      const Batch& batch =
-          batches_[b * stride + std::min(stride, std::ssize(batches_) - b * stride) / 2];
-      Lanes found = 0.0;
-      walk(batch, [&](Index, const Mask& close) { found += where(close, 1.0); });
-      const auto own = array(found);
-      for (Index i = 0; i < batch.span.size(); ++i) {
-        total += own[i];
-        counts[batch.span.begin + i] = static_cast<std::int64_t>(own[i]);
-      }
-    });
+  /// Counts the pairs, and writes each point's own count. A count far above `most` comes from a
+  /// sample instead, so that a refusal is quick.
+  double count_unless_above(double most, std::int64_t* counts) const {
+    const Index stride = batch_count() / 64;
+    const double rough = stride > 8 ? count(stride, counts) * stride : 0;
+    return rough > 10 * most ? rough : count(1, counts);
   }
-
-  Index batch_count() const { return std::ssize(batches_); }
 
   /// Point i's pairs go to the positions from starts[i] on.
   void list(const std::int64_t* starts, std::int32_t* first, std::int32_t* second) const {
@@ -131,6 +121,24 @@ class ClosePairs {
   }
 
  private:
+  Index batch_count() const { return std::ssize(batches_); }
+
+  /// Counts the pairs of every `stride`-th batch, and writes each of those points' own count.
+  double count(Index stride, std::int64_t* counts) const {
+    const Chunks chunks{ceil_div(std::ssize(batches_), stride), 32};
+    return sum_items(chunks, 0.0, [&](Index b, double& total) COMPLIK_FLATTEN {
+      const Batch& batch =
+          batches_[b * stride + std::min(stride, std::ssize(batches_) - b * stride) / 2];
+      Lanes found = 0.0;
+      walk(batch, [&](Index, const Mask& close) { found += where(close, 1.0); });
+      const auto own = array(found);
+      for (Index i = 0; i < batch.span.size(); ++i) {
+        total += own[i];
+        counts[batch.span.begin + i] = static_cast<std::int64_t>(own[i]);
+      }
+    });
+  }
+
   template <class Visit>
   void walk(const Batch& batch, const Visit& visit) const {
     const Probe probe(points_, batch);

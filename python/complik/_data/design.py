@@ -20,6 +20,11 @@ class Design(NamedTuple):
     columns: Sequence[Column]
     offset: Column | None = None
 
+    @property
+    def is_constant(self) -> bool:
+        """Whether it has no covariate and no offset."""
+        return list(self.names) in ([], ["Intercept"]) and self.offset is None
+
     def predictor(self, coefficients: Floats, shape: tuple[int, ...]) -> Floats:
         """Return Xβ plus the offset, with NaN where a covariate is missing."""
         total = np.zeros(shape) if self.offset is None else self.offset.dense()

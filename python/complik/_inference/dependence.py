@@ -14,7 +14,7 @@ from complik._objectives.moments import independent_axes
 from complik._parts import across, extremes, needs_all_rows, total
 from complik._structure.layouts import Graph, Layout
 from complik._structure.sites import cell_labels, sample_of
-from complik._structure.units import UnitWeights
+from complik._structure.units import UnitWeights, row_of_each
 
 _SHIFTS = 4
 Tilings = Iterator[tuple[Floats, Floats, float]]
@@ -117,9 +117,7 @@ def _added_by_cell(parts: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
     """Add up the rows that lie in one cell, and return the cells with their sums."""
     cells, rows = map(np.vstack, zip(*parts, strict=True))
     labels = cell_labels(cells)
-    first = np.empty(labels.max() + 1, int)
-    first[labels] = np.arange(len(labels))
-    return cells[first], sum_by(labels, rows)
+    return cells[row_of_each(labels)], sum_by(labels, rows)
 
 
 class Spatial(Dependence):

@@ -1,12 +1,11 @@
 """Imports the one build of the C++ core that suits this processor."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from complik._common import check_count
 
@@ -46,14 +45,6 @@ def set_num_threads(n: int) -> None:
 def get_num_threads() -> int:
     """Return the number of threads that the kernels use."""
     return core.get_num_threads()
-
-
-def in_threads(task: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-    """Return a task's results in order. It gains only while NumPy has released the GIL."""
-    if min(len(items), get_num_threads()) < 2:
-        return list(map(task, items))
-    with ThreadPoolExecutor(min(get_num_threads(), 4)) as pool:
-        return list(pool.map(task, items))
 
 
 @contextmanager

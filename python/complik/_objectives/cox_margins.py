@@ -1,6 +1,5 @@
 """Pairs of censored times whose margins are Cox's, fitted first (Glidden 2000)."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -8,8 +7,8 @@ import numpy as np
 
 from complik._common import Array, Floats
 from complik._objectives.base import Evaluation, Objective, sum_by
+from complik._objectives.margins import margin_jets
 from complik._objectives.pair_sum import PairSum
-from complik._parameters.jets import Jet
 
 
 class Breslow(NamedTuple):
@@ -42,8 +41,8 @@ class CoxMargins(Objective):
     offset: Floats
     #: Each time's place among the distinct ones.
     ranks: Array
-    #: From the log of a cumulative hazard, the variable that the pair density sees.
-    transform: Callable[[Jet], Jet]
+    #: The native margin that turns the log of a cumulative hazard into the density's variable.
+    margin: str
 
     is_gradient = False
 
@@ -56,17 +55,17 @@ class CoxMargins(Objective):
         risks = weights * np.exp(self.design @ phi[: self.design.shape[1]] + self.offset)
         return Breslow.of(self.ranks, weights * self.pairs.data[:, 0], risks), risks
 
-    def _at(self, phi: Floats) -> tuple[PairSum, Floats, Jet]:
+    def _at(self, phi: Floats) -> tuple[PairSum, Floats, Floats]:
         """Linearise in the coefficients, which move the baseline too."""
         (hazard, risks), x, ranks = self.baseline(phi), self.design, self.ranks
         p = x.shape[1]
         means = _from_the_end(sum_by(ranks, x, weights=risks)) / hazard.at_risk[:, None]
         drift = np.cumsum(means * hazard.jumps[:, None], axis=0) / hazard.cumulative[:, None]
         log_hazard = np.log(hazard.cumulative)[ranks] + x @ phi[:p] + self.offset
-        seen = self.transform(Jet.variables([log_hazard])[0])
-        design = ((x - drift[ranks]) * seen.first[0][:, None])[:, None]
-        pairs = replace(self.pairs, design=np.ascontiguousarray(design), offset=seen.value)
-        return pairs, np.append(np.zeros(p), phi[p:]), seen
+        seen, slope = margin_jets(self.margin, [log_hazard])[:2]
+        design = ((x - drift[ranks]) * slope[:, None])[:, None]
+        pairs = replace(self.pairs, design=np.ascontiguousarray(design), offset=seen)
+        return pairs, np.append(np.zeros(p), phi[p:]), slope
 
     def _stack(self, first: Floats, second: Floats) -> Floats:
         p = self.design.shape[1]
@@ -82,14 +81,14 @@ class CoxMargins(Objective):
 
     def unit_scores(self, phi: Floats) -> Floats:
         """Return each unit's part of the equations, with its effect through the baseline."""
-        (pairs, inner, seen), (hazard, risks), p = (
+        (pairs, inner, slope), (hazard, risks), p = (
             self._at(phi),
             self.baseline(phi),
             self.design.shape[1],
         )
         widened = replace(pairs, design=np.zeros((len(risks), 1, 1)))
         by_site = widened.evaluate_with_sites(np.append(0, phi[p:]))[1][:, 0, 1:]
-        pulls = sum_by(self.ranks, by_site, weights=seen.first[0] / hazard.cumulative[self.ranks])
+        pulls = sum_by(self.ranks, by_site, weights=slope / hazard.cumulative[self.ranks])
         per_event = _from_the_end(pulls) / hazard.at_risk[:, None]
         expected = np.cumsum(per_event * hazard.jumps[:, None], axis=0)
         events = pairs.factors * pairs.data[:, 0]

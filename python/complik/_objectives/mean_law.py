@@ -66,7 +66,7 @@ class MeanLaw(NamedTuple):
     def mean(self, eta: Floats) -> Floats:
         """Return the means, and their slopes."""
         if isinstance(self.link, str):
-            return core.link_values(self.link, np.ascontiguousarray(eta, float))
+            return core.link_values(self.link, np.asarray(eta, float))
         if len(self.link) == 3:
             return np.array([_call(function, eta) for function in self.link[1:]])
         step = 1e-5 * (np.abs(eta) + 1e-3 * np.nanmax(np.abs(eta), initial=0) + 1e-100)
@@ -76,7 +76,7 @@ class MeanLaw(NamedTuple):
     def spread(self, mean: Floats) -> Floats:
         """Apply the variance function."""
         if isinstance(self.variance, str):
-            return core.variance_values(self.variance, np.ascontiguousarray(mean, float))[0]
+            return core.variance_values(self.variance, np.asarray(mean, float))[0]
         return _call(self.variance, mean)
 
     def is_inside(self, y: Floats) -> Array:

@@ -11,6 +11,7 @@ from complik._common import Array, Floats
 from complik._native import core
 from complik._objectives.base import Evaluation, Objective, sum_by
 from complik._objectives.link import Link
+from complik._objectives.margins import Margins
 from complik._structure.pairs import Groups, PairList
 
 _TOTALS, _UNIT_SCORES, _UNIT_HESSIANS, _TOTALS_AND_SITES = range(4)
@@ -65,6 +66,19 @@ class PairSum(Objective):
     factors: Floats
     term_weight: float
     stride: int = 1
+    marginal: Margins | None = None
+
+    def with_margins(
+        self, name: str, data: Sequence[Floats], designs: Sequence[Floats], offsets: Sequence[Any]
+    ) -> "PairSum":
+        """Return the sum over responses with this margin, whose predictors each have a design."""
+        offset = np.zeros((len(self.units), len(designs)))
+        for i, each in enumerate(offsets):
+            offset[:, i] = each
+        starts = np.cumsum([0, *(design.shape[1] for design in designs)])
+        marginal = Margins(name, np.column_stack(data), starts)
+        design = np.ascontiguousarray(np.hstack(designs))[:, None]
+        return replace(self, design=design, offset=offset, marginal=marginal)
 
     @property
     def noise(self) -> float:  # type: ignore[override]

@@ -88,9 +88,13 @@ class RiskSum(Objective):
             self.ties = "breslow"  # With no tie, every rule is the same, and this one is quickest.
             return
         firsts = order.stratum_starts[:-1]
-        passes = np.diff(order.stratum_starts) if len(order.leavers) else 1
-        rows = np.diff(order.row_starts[order.stratum_starts]).astype(float)
-        work = (passes * rows) @ np.maximum.reduceat(sizes, firsts) * (self.width**2 / 2 + 10)
+        # Where rows leave, each time may go through its risk set anew.
+        at_risk = np.diff(order.row_starts).astype(float)
+        if len(order.leavers):
+            gone = np.cumsum(np.bincount(order.leaves, minlength=len(sizes) + 1))[:-1]
+            at_risk = 1.0 * order.row_starts[1:] - gone
+        work = np.add.reduceat(at_risk, firsts) @ np.maximum.reduceat(sizes, firsts)
+        work *= self.width**2 / 2 + 10
         if work > _MOST_EXACT_WORK:
             raise InputError(
                 f"Exact ties would take about {work:.0e} operations a pass, with up to "

@@ -134,7 +134,8 @@ class Unstructured(WorkingCorrelation):
 
     def __init__(self, clusters: Clusters, occasions: Array, times: Sized) -> None:
         self._shape = len(clusters.sizes), len(times)
-        self._cells, self._starts = (clusters.unit, occasions), clusters.starts[:-1]
+        self.occasions = occasions.astype(np.int64)
+        self._cells, self._starts = (clusters.unit, self.occasions), clusters.starts[:-1]
         self._seen = self.spread(np.ones(len(occasions)))
         packed = np.packbits(self._seen > 0, axis=1)
         keys = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}").ravel()
@@ -153,10 +154,6 @@ class Unstructured(WorkingCorrelation):
         table = np.zeros(self._shape)
         table[self._cells] = values
         return table
-
-    def times(self, alpha: Floats, values: Floats) -> Floats:
-        """Multiply each cluster's values by its matrix."""
-        return (self.spread(values) @ self.matrix(alpha, alpha))[self._cells]
 
     def estimate(self, residuals: Floats, weights: Floats, dispersion: float) -> Floats:
         table, by_unit = self.spread(residuals), weights[self._starts]

@@ -1,4 +1,4 @@
-"""Exact first and second derivatives of small formulas: maps of parameters, and margins."""
+"""Exact first and second derivatives of small formulas, such as maps of parameters."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -100,11 +100,6 @@ class Jet:
         inverse = 1 / self.value
         return self.apply(np.log(self.value), inverse, -(inverse**2))
 
-    def softplus(self) -> "Jet":
-        """Return log(1 + exp(x))."""
-        upper, lower = special.expit(self.value), special.expit(-self.value)
-        return self.apply(np.logaddexp(0, self.value), upper, upper * lower)
-
     def log_normal_cdf(self) -> "Jet":
         """Return log Φ."""
         slope = np.sqrt(2 / np.pi) / special.erfcx(-self.value / np.sqrt(2))
@@ -112,25 +107,8 @@ class Jet:
 
     def log_gamma(self) -> "Jet":
         """Return the log of the gamma function."""
-        # These are slow, and an array here seldom has many distinct values.
-        x, back = np.unique(self.value, return_inverse=True)
-        found = special.gammaln(x), special.digamma(x), special.zeta(2, x)
-        return self.apply(*(values[back].reshape(np.shape(self.value)) for values in found))
-
-
-def where(condition: Any, yes: Jet, no: Jet) -> Jet:
-    """Choose between two jets, entry by entry."""
-    parts = zip((yes.value, yes.first, yes.second), (no.value, no.first, no.second), strict=True)
-    return Jet(*(np.where(condition, *pair) for pair in parts))
-
-
-def joined(jets: Sequence[Jet]) -> Jet:
-    """Return jets of vectors as the jet of one long vector."""
-    if len(jets) == 1:
-        return jets[0]
-    whole = (np.broadcast_arrays(x.value, x.first, x.second) for x in jets)
-    parts = ((value[0, 0], first[0], second) for value, first, second in whole)
-    return Jet(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
+        x = self.value
+        return self.apply(special.gammaln(x), special.digamma(x), special.zeta(2, x))
 
 
 def stack(jets: Sequence[Jet]) -> Jet:

@@ -8,7 +8,7 @@ from complik._common import Floats
 from complik._native import core
 
 #: The draws of a group lie side by side, so that they share each step of a loop over sites.
-GROUP = 32
+GROUP = core.DRAW_GROUP
 _MOST_VALUES = 2**24
 
 

@@ -17,7 +17,7 @@ from complik._data.columns import as_array, as_column
 from complik._native import core
 from complik._parts import needs_all_rows, total
 from complik._structure.sites import Points, Sites
-from complik._structure.units import joint_codes
+from complik._structure.units import joint_codes, stable_order
 
 #: All pairs are walked and never stored, so time limits them. Memory limits a list.
 MOST_WALKED, MOST_LISTED = 10**10, 2 * 10**8
@@ -60,10 +60,7 @@ class Crossed(NamedTuple):
                 for others in combinations(factors[:k], size):
                     cells = reduce(joint_codes, others, codes)
                     own += (-1) ** size * (np.bincount(cells)[cells] - 1)
-            starts, members = (
-                np.append(0, np.cumsum(np.bincount(codes))),
-                np.argsort(codes, kind="stable"),
-            )
+            starts, members = np.append(0, np.cumsum(np.bincount(codes))), stable_order(codes)
             groups.append(Groups(starts, int(own.sum()) // 2, members, tuple(factors[:k])))
             degrees += own
         return cls(groups, degrees)
@@ -292,7 +289,7 @@ class Multiscale(PairRule):
         listed = PairList(*(np.concatenate([pairs[i] for pairs in found]) for i in (0, 1)))
         if len(points.starts) == 2:
             return listed
-        return listed.take(np.argsort(listed.first, kind="stable"))
+        return listed.take(stable_order(listed.first))
 
 
 class Lags(PairRule):
@@ -374,6 +371,4 @@ class Pairs(PairRule):
             pair = tuple(self._ends[:, apart.argmax()].tolist())
             raise InputError(f"The pair {pair} joins two clusters or replicates.")
         kept = np.flatnonzero(first >= 0)
-        return PairList.of(first, second, self._weights).take(
-            kept[first[kept].argsort(kind="stable")]
-        )
+        return PairList.of(first, second, self._weights).take(kept[stable_order(first[kept])])

@@ -9,6 +9,7 @@ from complik._common import Array, Floats
 from complik._parts import total
 from complik._structure.pairs import MOST_LISTED, PairList, PairRule, check_pair_count
 from complik._structure.sites import Sites
+from complik._structure.units import stable_order
 
 _EACH_WAY = 25
 _MOST, _MOST_PER_ROW = 5e7, 100
@@ -42,7 +43,7 @@ class Partners(PairRule):
 
     def _rings(self, order: Array, k: int) -> PairList:
         codes = self._factors[k]
-        members = order[np.argsort(codes[order], kind="stable")].astype(np.int32)
+        members = order[stable_order(codes[order])].astype(np.int32)
         counts = np.bincount(codes)
         size, start = np.repeat(counts, counts), np.repeat(np.cumsum(counts) - counts, counts)
         place, steps = (np.arange(len(codes)) - start)[:, None], np.arange(1, _EACH_WAY + 1)

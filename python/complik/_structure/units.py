@@ -41,6 +41,13 @@ def stable_order(codes: Array) -> Array:
     return np.sort(codes.astype(np.int64) << bits | np.arange(len(codes))) & (1 << bits) - 1
 
 
+def row_of_each(codes: Array) -> Array:
+    """Return one row that has each code, where the codes are 0, 1, 2 and so on without a gap."""
+    rows = np.empty(codes.max(initial=-1) + 1, int)
+    rows[codes] = np.arange(len(codes))
+    return rows
+
+
 def joint_codes(first: Array, second: Array) -> Array:
     """Number the combinations of two factors' levels."""
     return _ranks_of(first * (second.max() + 1) + second)

@@ -11,10 +11,8 @@ from complik._models.clustered.base import Clustered
 from complik._models.clustered.cluster_fit import ClusterFit
 from complik._models.copulas.margins import NegativeBinomial
 from complik._objectives.base import Objective
-from complik._objectives.margins import ParametricMargins
 from complik._objectives.pair_sum import Density
 from complik._parameters.domains import POSITIVE
-from complik._parameters.jets import Jet
 from complik._parameters.space import Parameter, ParameterSpace
 from complik._simulation.clusters import draw_frailties
 from complik._structure.pairs import PairRule
@@ -71,7 +69,7 @@ class GammaFrailtyCounts(Clustered[ClusterFit]):
 
     def _objective_for(self, y: Floats) -> Objective:
         designs = self._design, np.ones((len(y), 1))
-        return ParametricMargins(self._pair_sum([y]), _margin, [y], designs, self._offset)
+        return self._pair_sum([y]).with_margins("frailty", [y], designs, [self._offset])
 
     def _moments(self, predictor: Floats, phi: Floats) -> tuple[Floats, Floats]:
         return NegativeBinomial().moments(predictor, phi[-2])
@@ -89,7 +87,3 @@ class GammaFrailtyCounts(Clustered[ClusterFit]):
     def _facts(self) -> list[tuple[str, str]]:
         response, *rest = super()._facts()
         return [response, ("Correlation", f"rho^|t - s|, by {self._visits.describe()}"), *rest]
-
-
-def _margin(y: Floats, eta: Jet, variance: Jet) -> tuple[list[Jet], Jet]:
-    return [eta + variance.log(), 1 / variance], NegativeBinomial().log_density(y, eta, variance)

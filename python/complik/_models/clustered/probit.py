@@ -23,6 +23,7 @@ from complik._results.summary import indefinite_note
 from complik._simulation.clusters import autoregression, draw_correlated
 from complik._simulation.exchangeable import correlation_domain, draw_exchangeable
 from complik._structure.pairs import PairList, PairRule
+from complik._structure.units import stable_order
 
 #: Stands for an infinite limit.
 FAR = 1e6
@@ -124,7 +125,7 @@ class MultivariateProbit(Clustered[ClusterFit]):
         self._occasions, times = self._visits.occasions(self._clusters, _MOST_OCCASIONS)
         self._times, self._cells = len(times), np.triu_indices(len(times), 1)
         classes = self._class_of(listed)
-        order = np.argsort(classes, kind="stable")
+        order = stable_order(classes)
         parts = np.split(order, np.cumsum(np.bincount(classes, minlength=len(self._cells[0])))[:-1])
         self._classes = [listed.take(part) for part in parts]
         return [Parameter(f"rho[{s},{t}]", CORRELATION) for s, t in np.transpose(self._cells)], 0.3

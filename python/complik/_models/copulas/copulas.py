@@ -1,31 +1,15 @@
-"""The four copulas: their parameter, the variables that their kernels read, and their draws."""
+"""The four copulas: their parameter, their kernels, and their draws."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from complik._common import Array, Floats, InputError, check_choice
-from complik._models.copulas.margins import normal_score
 from complik._objectives.pair_sum import Density
 from complik._parameters.domains import NOT_NEGATIVE, REAL, Domain
-from complik._parameters.jets import Jet, where
 from complik._parameters.space import Parameter
 from complik._simulation.exchangeable import correlation_domain, draw_exchangeable
-
-#: Further into the upper tail than this log probability, a cell's dependence stops changing.
-_THINNEST = -150.0
-
-
-def _log_depth(log_below: Jet, log_above: Jet) -> Jet:
-    """Return log(-log u), from whichever of log u and log(1 - u) is the accurate one."""
-    small = log_above.exp()
-    plain = (
-        -small.apply(np.log1p(-small.value), -1 / (1 - small.value), -1 / (1 - small.value) ** 2)
-    ).log()
-    above = where(log_above.value < -20, log_above + 0.5 * small, plain)
-    return where(log_below.value < log_above.value, (-log_below).log(), above)
 
 
 class Copula(NamedTuple):
@@ -56,25 +40,10 @@ class Copula(NamedTuple):
             "OrdinalPair" if rectangles else f"{kind}{self.name.title()}Pair", noise=1e-11
         )
 
-    def variables(self, scores: Sequence[Jet], log_density: Jet) -> tuple[Sequence[Jet], Jet]:
-        """Return what the kernel reads of a margin's normal scores, and what it leaves out."""
-        if self.name == "gaussian":
-            return scores, log_density * (len(scores) == 1)
-        below = scores[-1].log_normal_cdf()
-        depth = _log_depth(below, (-scores[-1]).log_normal_cdf())
-        if len(scores) == 1:
-            return [depth], log_density
-        lower = scores[0].log_normal_cdf()
-        width = where(
-            scores[0].value < -1e5, 0 * depth, _log_depth(lower - below, log_density - below)
-        )
-        depth = where(scores[1].value > 1e5, width - 40, depth)
-        excess = where(width.value < _THINNEST, width - _THINNEST, 0 * width)
-        return [depth - excess, width - excess], log_density
-
-    def of_hazard(self, log_hazard: Jet) -> Jet:
-        """Return what the kernel reads of a survival probability, given log(-log) of that."""
-        return normal_score(-log_hazard.exp(), False) if self.name == "gaussian" else log_hazard
+    @property
+    def scale(self) -> str:
+        """What its kernels read of a uniform: the normal "score", or the "depth" log(-log u)."""
+        return "score" if self.name == "gaussian" else "depth"
 
     def kendall_tau(self, theta: float) -> float:
         """Return the rank correlation of continuous responses."""

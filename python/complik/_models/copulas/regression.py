@@ -1,6 +1,5 @@
 """A regression whose responses are joined within clusters by a copula."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,7 @@ from complik._models.copulas.copulas import Copula
 from complik._models.copulas.margins import MARGINS, Counts
 from complik._objectives.base import Objective
 from complik._objectives.link import Link
-from complik._objectives.margins import ParametricMargins
 from complik._parameters.domains import POSITIVE
-from complik._parameters.jets import Jet
 from complik._parameters.space import Parameter, ParameterSpace
 from complik._structure.pairs import PairRule
 
@@ -83,13 +80,8 @@ class CopulaRegression(Clustered[ClusterFit]):
         data = [1.0 * (y == 0)] if self._density.name.startswith("Discrete") else []
         designs = [self._design] + [np.ones((len(y), 1))] * (self._margin.dispersion is not None)
         pairs = self._pair_sum(data, constants=-np.log(self._scale))
-        return ParametricMargins(
-            pairs, self._site_variables, [self._working_y(y)], designs, self._offset
-        )
-
-    def _site_variables(self, y: Floats, *predictors: Jet) -> tuple[Sequence[Jet], Jet]:
-        log_density = self._margin.log_density(y, *predictors)
-        return self._copula.variables(self._margin.scores(y, log_density, *predictors), log_density)
+        name = f"{self._margin_name} {self._copula.scale}"
+        return pairs.with_margins(name, [self._working_y(y)], designs, [self._offset])
 
     def _spare_starts(self) -> list[Floats]:
         return [np.append(self._start[:-1], 1.02 if self._copula.name == "gumbel" else 0.02)]

@@ -1,6 +1,5 @@
 """Censored times in clusters, joined by a copula of their survival functions."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -18,11 +17,9 @@ from complik._models.families import Poisson
 from complik._objectives.base import Objective
 from complik._objectives.cox_margins import Breslow, CoxMargins
 from complik._objectives.link import Link
-from complik._objectives.margins import ParametricMargins
 from complik._objectives.risk_sum import Cohort, RiskSum
 from complik._parameters.constraints import Constraints
 from complik._parameters.domains import POSITIVE
-from complik._parameters.jets import Jet
 from complik._parameters.space import Coefficients, Parameter, ParameterSpace
 from complik._parts import needs_all_rows, total
 from complik._results.plots import axes_or_new
@@ -207,24 +204,17 @@ class PairedSurvival(Clustered[PairedFit]):
         return space.size - 1
 
     def _objective_for(self, y: Floats) -> Objective:
-        (times, events), x = y.T, self._design
+        (times, events), x, scale = y.T, self._design, self._copula.scale
         pairs = self._pair_sum([events])
         if not self._is_cox:
             data, designs = [np.log(times), events], [x, np.ones((len(y), 1))]
-            return ParametricMargins(pairs, self._weibull, data, designs, self._offset)
+            return pairs.with_margins(f"weibull {scale}", data, designs, [self._offset])
         ranks, columns = rank_times(times.copy(), True), [Column(column) for column in x.T]
         rows = np.ones(len(y), bool), events == 1, ranks, None, None
         partial_likelihood = RiskSum(
             Cohort(*rows, columns, pairs.factors, self._offset, pairs.units, "breslow")
         )
-        return CoxMargins(partial_likelihood, pairs, x, self._offset, ranks, self._copula.of_hazard)
-
-    def _weibull(
-        self, log_times: Floats, events: Floats, eta: Jet, shape: Jet
-    ) -> tuple[Sequence[Jet], Jet]:
-        log_hazard = eta + shape * log_times
-        own = (log_hazard + shape.log() - log_times) * events - log_hazard.exp()
-        return [self._copula.of_hazard(log_hazard)], own
+        return CoxMargins(partial_likelihood, pairs, x, self._offset, ranks, f"hazard {scale}")
 
     def _new_predictor(self, design: Design, rows: int, phi: Floats) -> Floats:
         coefficients = self._problem.space.natural(phi)[: self._design.shape[1]]

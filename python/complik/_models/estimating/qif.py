@@ -1,7 +1,5 @@
 """Quadratic inference functions."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,30 +12,19 @@ from complik._models.base import Model
 from complik._models.estimating.gee import MarginalModel
 from complik._models.estimating.mean_model import MeanFit
 from complik._models.estimating.moment_fit import MomentFit
-from complik._objectives.moments import MomentSum
-from complik._objectives.working_correlation import (
-    Unstructured,
-)
+from complik._objectives.extended_scores import Basis, ExtendedScores
+from complik._objectives.working_correlation import Unstructured
 from complik._parameters.chart import Chart
 from complik._parameters.constraints import Constraints
 from complik._parameters.space import ParameterSpace
 from complik._parts import needs_all_rows
 
-
-@dataclass(frozen=True, kw_only=True)
-class _GuardedSum(MomentSum):
-    """Along nearly redundant equations, noise in the exact derivative passes for information."""
-
-    expected: Callable[[Floats], tuple[Floats, Floats]]
-
-    def _lever(self, phi: Floats) -> tuple[Floats, Floats, Floats]:
-        both = super()._lever(phi), MomentSum(self.expected, self.copies, False)._lever(phi)
-        if not all(np.isfinite(slopes).all() for *_, slopes in both):
-            return both[1]
-        exact, steady = (
-            np.linalg.pinv(lever @ (slopes @ self.copies).T).diagonal() for lever, _, slopes in both
-        )
-        return both[int((25 * exact < steady).any())]
+_BASES = {
+    "independence": [Basis.IDENTITY],
+    "exchangeable": [Basis.IDENTITY, Basis.ONES],
+    "ar1": [Basis.IDENTITY, Basis.BESIDE, Basis.CORNERS],
+    "unstructured": [Basis.IDENTITY, Basis.GIVEN],
+}
 
 
 class QifFit(MeanFit, MomentFit):
@@ -65,74 +52,22 @@ class QIF(MarginalModel[QifFit], Model[QifFit]):
         needs_all_rows("QIF weights its equations by all the groups' scores")
         found = rough_maximum(self._independent(), space, self._start)
         self._start, units = self._start if found is None else found, len(self._clusters.sizes)
-        self._alpha = self._sum.correlation(self._start)[2]
-        self._x = np.array(
-            [np.broadcast_to(column.dense(), self.nobs) for column in self._rows.design]
-        )
-        objective = _GuardedSum(
-            self._extended_scores, np.ones(units), False, self._bend, expected=self._expected_scores
-        )
-        values = self._extended_scores(self._start)[0]
+        x, bases = np.empty((self.nobs, space.size)), np.array(_BASES[self._correlation], np.int64)
+        for j, column in enumerate(self._rows.design):
+            x[:, j] = column.dense()
+        scores = ExtendedScores(self._rows, x, self._clusters.starts, bases)
+        if isinstance(working := self._family, Unstructured):
+            alpha = self._sum.correlation(self._start)[2]
+            scores = scores._replace(
+                matrix=working.matrix(alpha, alpha), occasions=working.occasions
+            )
+        objective, values = scores.objective(), scores.exact(self._start)[0]
         if np.isfinite(values).all() and objective.axes(values).shape[1] >= units:
             raise InputError(f"QIF needs more groups than its {len(values)} equations. Use GEE.")
         dependence = Independent(
             self._clusters.weights, default="naive" if units >= Independent.FEW else None
         )
         return Problem(objective, space, dependence, self._starts, learns_weights=True)
-
-    def _bases(self) -> list[Callable[[Floats], Floats]]:
-        """Return functions that multiply each cluster's values by one of the matrices."""
-        starts, sizes, working = self._clusters.starts, self._clusters.sizes, self._family
-        inner = np.ones(self.nobs + 1)
-        inner[starts] = 0  # 1 between two rows of one cluster.
-
-        def beside(v: Floats) -> Floats:
-            return np.roll(v, 1) * inner[:-1] + np.roll(v, -1) * inner[1:]
-
-        if isinstance(working, Unstructured):
-            return [np.positive, lambda v: working.times(self._alpha, v)]
-        if self._correlation == "ar1":
-            return [np.positive, beside, lambda v: v * (1 - inner[:-1] * inner[1:])]
-        summed = [lambda v: np.repeat(np.add.reduceat(v, starts[:-1]), sizes)]
-        return [np.positive, *summed * (self._correlation == "exchangeable")]
-
-    def _standardized(self, phi: Floats) -> tuple[Floats, Floats, Floats]:
-        """Return the rows' slopes and residuals, and two derivatives of each in the predictor."""
-        rows, step = self._rows, 3e-5 * np.abs(self._x[:1]).mean()
-        moved = (rows._replace(offset=rows.offset._replace(shift=k * step)) for k in (-1, 0, 1))
-        up, here, down = (each.standardized(phi) for each in moved)
-        return here, (up - down) / (2 * step), (up + down - 2 * here) / step**2
-
-    def _bend(self, phi: Floats, tilt: Floats, weights: Floats) -> Floats:
-        (here, once, twice), x, total = self._standardized(phi), self._x, np.zeros((len(phi),) * 2)
-        for basis, own in zip(self._bases(), tilt.reshape(-1, len(phi)), strict=True):
-            lean = own @ x * np.repeat(weights, self._clusters.sizes)
-            direct = lean * twice[0] * basis(here[1]) + basis(lean * here[0]) * twice[1]
-            cross = np.array([basis(once[1] * column) for column in x]) @ (x * (lean * once[0])).T
-            total += (x * direct) @ x.T + cross + cross.T
-        return total
-
-    def _expected_scores(self, phi: Floats) -> tuple[Floats, Floats]:
-        slopes, residuals = self._rows.standardized(phi)
-        return self._stack(slopes, residuals, 0 * slopes, -slopes)
-
-    def _extended_scores(self, phi: Floats) -> tuple[Floats, Floats]:
-        (slopes, residuals), (bends, falls), _ = self._standardized(phi)
-        return self._stack(slopes, residuals, bends, falls)
-
-    def _stack(
-        self, slopes: Floats, residuals: Floats, bends: Floats, falls: Floats
-    ) -> tuple[Floats, Floats]:
-        x, starts, values, derivatives = self._x, self._clusters.starts[:-1], [], []
-        for basis in self._bases():
-            mixed = basis(residuals)
-            values.append(np.add.reduceat(x * (slopes * mixed), starts, 1))
-            changes = (bends * mixed * column + slopes * basis(falls * column) for column in x)
-            derivatives.append([np.add.reduceat(x * change, starts, 1) for change in changes])
-        stacked = np.vstack(values)
-        # In a balanced design an equation can vanish, and its rounding error must not count.
-        stacked[np.abs(stacked).max(axis=1) < 1e-9 * np.abs(stacked).max()] = 0
-        return stacked, np.concatenate(derivatives, axis=1)
 
     def _check_estimable(self, fixed: Constraints) -> None:
         # The form is bounded, so it can have a minimum even where the mean has no finite estimate.
@@ -150,7 +85,7 @@ class QIF(MarginalModel[QifFit], Model[QifFit]):
             )
 
     def _notes(self, phi: Floats) -> list[str]:
-        each = len(self._clusters.sizes) / (len(phi) * len(self._bases()))
+        each = len(self._clusters.sizes) / (len(phi) * len(_BASES[self._correlation]))
         note = (
             f"With {each:.0f} groups for each equation, the errors and p-values may be too small."
         )

@@ -8,7 +8,7 @@ import pandas as pd
 from complik._common import Floats, InputError, check_choice, check_level
 from complik._data.columns import as_column
 from complik._inference.laws import critical_value
-from complik._models.extremes.gev import GevMargins, from_gumbel, to_gumbel
+from complik._models.extremes.gev import GevMargins, from_gumbel
 from complik._parameters.jets import Jet
 from complik._results.fit import Fit
 from complik._results.plots import axes_or_new
@@ -115,8 +115,7 @@ class ExtremeFit(Fit["MaxStableField"]):
         check_choice("kind", kind, ("gumbel", "frechet", "uniform"))
         model, gev = self.model, self.model._gev
         if gev is not None:
-            loc, log_scale, shape = gev.natural(self._estimate.solution.phi)
-            x = to_gumbel((model._y - loc) * (-log_scale).exp(), shape).value
+            x = gev.to_gumbel(model._y, self._estimate.solution.phi)
         elif model._margins == "empirical":
             x = -np.log(-np.log(model._uniforms()[model._observed]))
         else:

@@ -1,49 +1,26 @@
 """Generalised extreme-value margins whose three parameters have formulas."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.polynomial import polynomial
 from scipy import special
 
 from complik._common import Array, Floats, InputError
 from complik._data.datasets import FormulaDataset
-from complik._objectives.margins import ParametricMargins
+from complik._objectives.margins import margin_jets
 from complik._objectives.pair_sum import PairSum
 from complik._parameters.jets import Jet
 from complik._parameters.space import Coefficients, join_coefficients
 
-_RESPONSE = "annual maximum"
-_POWERS = np.arange(14)
-
-
-def _over_argument(u: Jet, function: list[Floats], series: Floats) -> Jet:
-    """Return f(u) / u from f and its two derivatives, or near 0 from the quotient's series."""
-    near = np.abs(u.value) < 0.03
-    x = np.where(near, 1, u.value)
-    value = function[0] / x
-    slope = (function[1] - value) / x
-    parts = [value, slope, (function[2] - 2 * slope) / x]
-    for order, part in enumerate(parts):
-        part[near] = polynomial.polyval(u.value[near], polynomial.polyder(series, order))
-    return u.apply(*parts)
-
-
-def to_gumbel(t: Jet, shape: Jet) -> Jet:
-    """Return log(1 + shape t) / shape, which is undefined outside the support."""
-    u = shape * t
-    inverse = 1 / (1 + u.value)
-    function = [np.log1p(u.value), inverse, -(inverse**2)]
-    return t * _over_argument(u, function, (-1.0) ** _POWERS / (_POWERS + 1))
+_RESPONSE, _MARGIN = "annual maximum", "extreme value"
 
 
 def from_gumbel(x: Floats, shape: Jet) -> Jet:
-    """Invert `to_gumbel`."""
+    """Return (exp(shape x) - 1) / shape, which is smooth through a shape of 0."""
     u = shape * x
-    function = [np.expm1(u.value), np.exp(u.value), np.exp(u.value)]
-    return _over_argument(u, function, 1 / special.factorial(_POWERS + 1)) * x
+    return u.apply(*(special.hyp1f1(k, k + 1, u.value) / k for k in (1, 2, 3))) * x
 
 
 class GevMargins:
@@ -63,22 +40,22 @@ class GevMargins:
 
     def keep(self, cells: Array) -> tuple[Coefficients, Floats]:
         """Build the designs of these cells. Return the coefficients, with a Gumbel law's start."""
-        self.designs, parts, starts, self._offsets, self._size = [], [], [], [], 1.0
+        self.designs, parts, starts, self._offsets, size = [], [], [], [], 1.0
         wider = []
         for name, data in self._datasets.items():
             found, design = data.examine()
             columns = [np.broadcast_to(c.take(cells).dense(), len(cells)) for c in design.columns]
-            self.designs.append(np.column_stack([np.empty((len(cells), 0)), *columns]))
             names = [f"{'log_' * (name == 'scale')}{name}[{term}]" for term in data.design.names]
             shift, factor = 0.0, 1.0
             start: Floats = np.zeros(len(names))
             if name == "loc":
-                shift, self._size, start = design.least_squares(found)
-                start, factor = start - 0.45 * design.regress(design.mean), self._size
+                shift, size, start = design.least_squares(found)
+                start, factor = start - 0.45 * design.regress(design.mean), size
             elif name == "scale":
-                wanted = np.log(0.78 * self._size)
+                wanted = np.log(0.78 * size)
                 shift = wanted if design.unit is not None else 0.0
                 start = (wanted - shift) * design.regress(design.mean)
+            self.designs.append(factor * np.column_stack([np.empty((len(cells), 0)), *columns]))
             offset = data.design.offset
             self._offsets.append(shift + (0 if offset is None else offset.take(cells).dense()))
             parts.append(design.coefficients(names, shift, factor))
@@ -88,29 +65,20 @@ class GevMargins:
         self.wider = np.concatenate(wider)
         return join_coefficients(parts), np.concatenate(starts)
 
-    def pairs_of(self, pairs: PairSum, y: Floats) -> ParametricMargins:
+    def pairs_of(self, pairs: PairSum, y: Floats) -> PairSum:
         """Return a sum over pairs of Gumbel values, as one over these responses."""
-        data = [y, np.column_stack([np.broadcast_to(x, len(y)) for x in self._offsets])]
-        return ParametricMargins(pairs, self._margin, data, self.designs)
+        return pairs.with_margins(_MARGIN, [y], self.designs, self._offsets)
 
-    def _margin(self, y: Floats, offsets: Floats, *predictors: Jet) -> tuple[list[Jet], Jet]:
-        """Return Gumbel values, and the log of their slope in y."""
-        loc, log_scale, shape = self._natural(offsets.T, predictors)
-        x = to_gumbel((y - loc) * (-log_scale).exp(), shape)
-        return [x], -log_scale - shape * x
-
-    def _natural(self, offsets: Any, predictors: Sequence[Jet]) -> tuple[Jet, Jet, Jet]:
-        loc, log_scale, shape = predictors
-        return loc * self._size + offsets[0], log_scale + offsets[1], shape + offsets[2]
-
-    def natural(self, phi: Floats) -> tuple[Jet, Jet, Jet]:
+    def natural(self, phi: Floats) -> list[Floats]:
         """Return the kept cells' location, log scale and shape."""
-        return self._natural(self._offsets, self.predictors(phi))
-
-    def predictors(self, phi: Floats) -> list[Jet]:
-        """Return the kept cells' working predictors."""
         parts = np.split(phi, np.cumsum([design.shape[1] for design in self.designs]))
-        return Jet.variables([x @ part for x, part in zip(self.designs, parts, strict=False)])
+        return [
+            x @ b + more for x, b, more in zip(self.designs, parts, self._offsets, strict=False)
+        ]
+
+    def to_gumbel(self, y: Floats, phi: Floats) -> Floats:
+        """Return the kept cells' responses as standard Gumbel values."""
+        return margin_jets(_MARGIN, [y, *self.natural(phi)])[0]
 
     def new_designs(self, new_data: Any) -> tuple[list[Floats], list[Any], Any]:
         """Return the natural designs and offsets of new rows, and those rows' labels."""

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from complik._common import Array, Floats, InputError, check_choice, listed
 from complik._data.columns import describe_position
@@ -13,12 +14,12 @@ from complik._data.tables import Table, is_reordering
 from complik._inference.dependence import Dependence
 from complik._inference.solver import best_start, rough_maximum
 from complik._models.extremes.extreme_fit import ExtremeFit
-from complik._models.extremes.gev import GevMargins, from_gumbel
+from complik._models.extremes.gev import GevMargins
 from complik._models.extremes.processes import Process
 from complik._models.matrix import MatrixModel
 from complik._objectives.base import Objective
 from complik._objectives.mapped import Mapped
-from complik._objectives.margins import RankMargins
+from complik._objectives.ranks import RankMargins
 from complik._parameters.jets import Jet
 from complik._parameters.space import NO_COEFFICIENTS, ParameterSpace
 from complik._simulation.max_stable import check_size, draw_max_stable
@@ -255,7 +256,7 @@ class MaxStableField(MatrixModel[ExtremeFit]):
         if self._gev is None:
             return frechet
         loc, log_scale, shape = self._gev.natural(phi)
-        return loc.value + np.exp(log_scale.value) * from_gumbel(np.log(frechet), shape).value
+        return loc + np.exp(log_scale) * special.boxcox(frechet, shape)
 
     def _facts(self) -> list[tuple[str, str]]:
         gaps = f"; {self._gaps:,} entries missing" if self._gaps else ""

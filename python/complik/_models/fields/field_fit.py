@@ -132,7 +132,7 @@ class FieldFit(Fit["Field"]):
         data = self.model._data
         if new_data is not None:
             return data.new_design_as_given(new_data)
-        if list(data.design.names) not in ([], ["Intercept"]) or data.design.offset is not None:
+        if not data.design.is_constant:
             raise InputError("The model has covariates, so new places need new_data too.")
         index = coords.index if isinstance(coords, pd.DataFrame | pd.Series) else None
         return Design(data.design.names, [ONES] * len(data.design.names)), NewRows(

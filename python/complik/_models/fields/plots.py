@@ -45,7 +45,7 @@ def draw_field(
         raise InputError("Residuals belong to the fitted sites, so they take no new places.")
     if kind == "exceedance" and threshold is None:
         raise InputError("plot('exceedance') needs threshold=.")
-    plain = list(design.names) == ["Intercept"] and design.offset is None
+    plain = design.is_constant and np.ndim(threshold) == 0
     if on_sites and plain and kind != "residuals" and model._replicates is None:
         low, high = np.nanmin(given.values, axis=0), np.nanmax(given.values, axis=0)
         if len(low) == 2 and (high > low).all():

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from complik._common import Array, Floats, InputError
+from complik._common import Array, Floats, InputError, check_positive
 from complik._native import core
 from complik._objectives.base import sum_by
 from complik._simulation.draws import GROUP
@@ -15,16 +15,22 @@ from complik._structure.pairs import Within, select_pairs
 if TYPE_CHECKING:
     from complik._models.fields.base import Field
 
-_MOST_PAIRS, _GROUPS = 200_000, 6
+_MOST_PAIRS, _COUNTED, _GROUPS = 200_000, 4000, 6
 
 
 def _close_pairs(model: "Field", reach: float, rng: np.random.Generator) -> tuple[Array, ...]:
     """Return a random sample of the sites, and all their pairs within reach."""
     sites = model._sites
-    squares = np.full(model.nobs, sites.geometry.chord(reach) ** 2)
-    share = (_MOST_PAIRS / max(core.close_pairs(sites.points, squares, 0)[0], 1)) ** 0.5
+    # A sample of the sites this small is counted exactly.
+    share = min(_COUNTED / model.nobs, 1)
+    points = sites.points.sample(np.flatnonzero(rng.random(model.nobs) < share))
+    squares = np.full(len(points.coordinates), sites.geometry.chord(reach) ** 2)
+    share *= (_MOST_PAIRS / max(core.close_pairs(points, squares, 0)[0], 10)) ** 0.5
     kept = np.flatnonzero(rng.random(model.nobs) < share)
-    pairs = select_pairs(Within(reach), sites._replace(points=sites.points.sample(kept)))
+    try:
+        pairs = select_pairs(Within(reach), sites._replace(points=sites.points.sample(kept)))
+    except InputError:
+        raise InputError(f"No two sites lie within max_distance={reach:g}.") from None
     assert pairs is not None
     return kept, pairs.first, pairs.second
 
@@ -43,10 +49,10 @@ def variogram(
     if reach is None:
         longest = max(2 * model._practical_range(phi), 3 * model._shape.unit)
         reach = min(longest, float(np.linalg.norm(sites.points.extent())) / 2)
-    kept, first, second = _close_pairs(model, Within(reach).distance, rng)
+    kept, first, second = _close_pairs(model, check_positive("max_distance", reach), rng)
     places = sites.points.coordinates[kept]
     if angle is not None:
-        if places.shape[1] != 2 or not isinstance(angle, numbers.Real):
+        if places.shape[1] != 2 or not isinstance(angle, numbers.Real) or not np.isfinite(angle):
             raise InputError("angle= is in degrees, and needs two coordinates in flat space.")
         turns = np.degrees(np.arctan2(*(places[first] - places[second]).T[::-1])) - angle
         first, second = np.array([first, second])[:, np.abs((turns + 90) % 180 - 90) <= 22.5]

@@ -14,7 +14,7 @@ from complik._data.formulas import ModelFormula
 from complik._data.tables import Table
 from complik._parameters.space import CovarianceMatrix
 from complik._parts import across, total
-from complik._structure.units import group_codes, joint_codes
+from complik._structure.units import group_codes, joint_codes, row_of_each
 
 
 def _split(text: str, mark: str) -> list[str]:
@@ -109,9 +109,7 @@ class Effects(NamedTuple):
         if across("more dropped", len(rows) < dataset.size, any):
             dataset.restrict(np.bincount(rows, minlength=dataset.size) > 0)
         standard, count = dataset.examine()[1], len(dataset.design.names)
-        first = np.empty(codes.max() + 1, int)
-        first[codes] = rows
-        labels = [each.iloc[first] for each in grouping.labels]
+        labels = [each.iloc[rows[row_of_each(codes)]] for each in grouping.labels]
         levels = pd.Index(labels[0]) if len(labels) == 1 else pd.MultiIndex.from_arrays(labels)
         if grouping.correlated and count > 1:
             z = _matrix(Design((), standard.columns).take(rows), len(rows))

@@ -31,7 +31,7 @@ from complik._parameters.transitions import (
     transition_parameters,
 )
 from complik._results.plots import axes_or_new
-from complik._structure.units import joint_codes
+from complik._structure.units import joint_codes, row_of_each
 
 #: How each family draws a value for each row of a state's own parameters.
 _EMISSIONS: dict[str, Callable[[Floats, np.random.Generator], Array]] = {
@@ -76,7 +76,7 @@ class HiddenFit(ChainFit):
             raise InputError("For another sequence, build its model and fit with fixed=fit.params.")
         model, phi = self.model, self._estimate.solution.phi
         y, matrix = model._working_y(model._y), model._matrix(phi)
-        densities = core.emission_densities(model._family, model._own(phi), np.nan_to_num(y))
+        densities = core.emission_densities(model._family, model._own(phi), np.nan_to_num(y)).T
         seen = np.where(np.isnan(y)[:, None], 1, np.maximum(densities, 1e-200))
         found = core.smooth_chain(seen, matrix.value, stationary(matrix).value)
         return pd.DataFrame(found, model._index, model._states)
@@ -226,9 +226,7 @@ class HiddenMarkov(Simulable[HiddenFit]):
             constant = -runs.size * np.log(self._scale * np.sqrt(2 * np.pi))
             return summed(runs, np.ones(runs.shape[1]), constant=constant)
         which = reduce(joint_codes, runs.astype(int))
-        first = np.empty(which.max() + 1, int)
-        first[which] = np.arange(len(which))
-        runs, counts = runs[:, first], 1.0 * np.bincount(which)
+        runs, counts = runs[:, row_of_each(which)], 1.0 * np.bincount(which)
         constant = -(special.gammaln(runs + 1) @ counts).sum() * (self._family == "poisson")
         return summed(runs, counts, which, constant=constant)
 

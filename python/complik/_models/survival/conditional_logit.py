@@ -10,7 +10,6 @@ from complik._data.survival import SurvivalData, Times
 from complik._data.tables import aligned_rows
 from complik._models.survival.ratio_fit import RatioFit
 from complik._models.survival.risk_model import RiskModel
-from complik._parts import total
 from complik._structure.units import UnitWeights
 
 
@@ -136,6 +135,5 @@ class ConditionalLogit(RiskModel[ConditionalLogitFit]):
         return f"ConditionalLogit by {'Firth-penalised ' * self._firth}conditional likelihood"
 
     def _facts(self) -> list[tuple[str, str]]:
-        cases = total("cases", np.count_nonzero(self._sum.cohort.event & self._rows.kept))
-        facts = [("Response", self._data.dataset.response.describe()), ("Cases", f"{cases:,}")]
-        return facts + self._rows.facts()
+        facts = self._rows.facts(self._sum.cohort.event, "Cases")
+        return [("Response", self._data.dataset.response.describe()), *facts]

@@ -2,14 +2,11 @@
 
 from typing import Any, Self
 
-import numpy as np
-
 from complik._common import InputError
 from complik._data.survival import Surv, SurvivalData
 from complik._data.tables import aligned_rows
 from complik._models.survival.cox_fit import CoxFit
 from complik._models.survival.risk_model import RiskModel
-from complik._parts import total
 
 
 class Cox(RiskModel[CoxFit]):
@@ -112,6 +109,5 @@ class Cox(RiskModel[CoxFit]):
 
     def _facts(self) -> list[tuple[str, str]]:
         cohort = self._sum.cohort
-        count = total("events", np.count_nonzero(cohort.event & self._rows.kept))
-        events = f"{count:,}; {cohort.ties.capitalize()} ties"
-        return [("Response", self._data.describe()), ("Events", events), *self._rows.facts()]
+        facts = self._rows.facts(cohort.event, remark=f"; {cohort.ties.capitalize()} ties")
+        return [("Response", self._data.describe()), *facts]

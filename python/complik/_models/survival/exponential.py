@@ -201,11 +201,8 @@ class ExponentialPH(Model[ExponentialFit]):
         return "ExponentialPH by likelihood"
 
     def _facts(self) -> list[tuple[str, str]]:
-        return [
-            ("Response", self._data.describe()),
-            ("Events", f"{self._events:,g}"),
-            *self._rows.facts(),
-        ]
+        events = self._data.dataset.response.column.dense()
+        return [("Response", self._data.describe()), *self._rows.facts(events)]
 
     def _terms(self) -> dict[str, Any]:
         kept, event = self._rows.kept, self._data.dataset.response.column.values

@@ -66,9 +66,12 @@ class Rows:
             weights = UnitWeights.of_units(None, int(self.units.max()) + 1, "auto")
         return Independent(weights, default="sandwich" if robust else "naive")
 
-    def facts(self) -> list[tuple[str, str]]:
+    def facts(
+        self, events: Array, label: str = "Events", remark: str = ""
+    ) -> list[tuple[str, str]]:
         """Return lines for the summary."""
-        facts = self.row_weights.facts()
+        count = total("events", np.sum(self.row_weights.copies * events[self.kept]))
+        facts = [(label, f"{count:,.0f}{remark}"), *self.row_weights.facts()]
         if self.strata is not None:
             facts.append(("Strata", f"{total('strata', self.renumbered(self.strata).max() + 1):,}"))
         return facts

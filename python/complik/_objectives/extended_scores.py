@@ -1,0 +1,86 @@
+"""The equations of quadratic inference functions, on their native loop."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from complik._common import Array, Floats
+from complik._native import core
+from complik._objectives.moments import MomentSum
+from complik._objectives.quasi_sum import QuasiRows
+
+
+class Basis(IntEnum):
+    """A known matrix over each cluster's rows."""
+
+    IDENTITY = 0
+    ONES = 1
+    #: Ones beside the diagonal.
+    BESIDE = 2
+    CORNERS = 3
+    GIVEN = 4
+
+
+class ExtendedScores(NamedTuple):
+    """For each cluster and each basis M, the vector Xᵀ diag(slope) M residual."""
+
+    rows: QuasiRows
+    #: The design, by rows.
+    x: Floats
+    starts: Array
+    bases: Array
+    #: For `Basis.GIVEN`: a matrix over the occasions, and each row's occasion.
+    matrix: Floats = np.zeros((0, 0))
+    occasions: Array = np.zeros(0, np.int64)
+
+    def objective(self) -> MomentSum:
+        """Return minus half the inference function."""
+        copies = np.ones(len(self.starts) - 1)
+        return _GuardedSum(self.exact, copies, False, self._bend, expected=self._expected)
+
+    def _differenced(self, phi: Floats) -> Floats:
+        """Return the rows' slopes and residuals, and two derivatives of each in the predictor."""
+        rows, step = self.rows, 3e-5 * np.abs(self.x[:, :1]).mean()
+        moved = (rows._replace(offset=rows.offset._replace(shift=k * step)) for k in (-1, 0, 1))
+        up, here, down = (each.standardized(phi) for each in moved)
+        return np.vstack([here, (up - down) / (2 * step), (up + down - 2 * here) / step**2])
+
+    def _moments(self, rows: Floats) -> tuple[Floats, Floats]:
+        found = core.extended_scores(self, rows).T
+        values = np.ascontiguousarray(found[-1])
+        # In a balanced design an equation can vanish, and its rounding error must not count.
+        sizes = np.abs(values).max(axis=1, initial=0)
+        values[sizes < 1e-9 * sizes.max(initial=0)] = 0
+        return values, found[:-1]
+
+    def exact(self, phi: Floats) -> tuple[Floats, Floats]:
+        """Return the equations and their derivatives, as `MomentSum` takes them."""
+        return self._moments(self._differenced(phi))
+
+    def _expected(self, phi: Floats) -> tuple[Floats, Floats]:
+        rows = np.zeros((6, len(self.x)))
+        rows[:2] = self.rows.standardized(phi)
+        rows[3] = -rows[0]
+        return self._moments(rows)
+
+    def _bend(self, phi: Floats, tilt: Floats, weights: Floats) -> Floats:
+        return core.bend_extended_scores(self, self._differenced(phi), tilt, weights)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _GuardedSum(MomentSum):
+    """Along nearly redundant equations, noise in the exact derivative passes for information."""
+
+    expected: Callable[[Floats], tuple[Floats, Floats]]
+
+    def _lever(self, phi: Floats) -> tuple[Floats, Floats, Floats]:
+        both = super()._lever(phi), MomentSum(self.expected, self.copies, False)._lever(phi)
+        if not all(np.isfinite(slopes).all() for *_, slopes in both):
+            return both[1]
+        exact, steady = (
+            np.linalg.pinv(lever @ (slopes @ self.copies).T).diagonal() for lever, _, slopes in both
+        )
+        return both[int((25 * exact < steady).any())]

@@ -1,0 +1,87 @@
+"""Pairwise likelihoods of responses that are first ranked."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from complik._common import Array, Floats
+from complik._objectives.base import Evaluation, Objective, sum_by
+from complik._objectives.pair_sum import PairSum
+
+_HALVINGS = 4
+
+
+class RankMargins(Objective):
+    """Each response is replaced by the Gumbel quantile of its rank within its column.
+
+    A unit then moves the score by its own terms and by everyone's ranks (Genest and others 1995).
+    """
+
+    def __init__(self, pairs: PairSum, y: Floats, column: Array, factors: Floats) -> None:
+        """`factors` are the units' weights, which count in the ranks too."""
+        self._y, self._column, self._factors = y, column, factors
+        self._order = order = np.lexsort((y, column))
+        new_column = np.append(True, np.diff(column[order]) != 0)
+        self._ties = np.cumsum(new_column | np.append(True, np.diff(y[order]) != 0)) - 1
+        self._weights = factors[pairs.units]
+        typical = float(np.average(factors, weights=factors > 0))
+        self._totals = np.bincount(column, self._weights)[column] + min(typical, 1)
+        above = self._sum_above(self._weights[:, None])[:, 0]
+        self.uniform = 1 - (above + min(typical, 1) / 2) / self._totals
+        x = -np.log(-np.log(self.uniform))
+        self._pairs = replace(pairs, offset=x[:, None], constants=-x)
+        self.term_weight = pairs.term_weight
+
+    def _sum_above(self, rows: Floats) -> Floats:
+        """For each site, sum the rows of the larger values in its column, and half of its ties."""
+        order, ties = self._order, self._ties
+        by_value, columns = sum_by(ties, rows[order]), self._column[order]
+        running = np.cumsum(by_value, axis=0)
+        last = ties[np.searchsorted(columns, columns, side="right") - 1]
+        found = np.empty_like(rows)
+        found[order] = running[last] - running[ties] + by_value[ties] / 2
+        return found
+
+    def evaluate(self, phi: Floats) -> Evaluation:
+        """Return the sum and its derivatives."""
+        return self._pairs.evaluate(phi)
+
+    def unit_scores(self, phi: Floats) -> Floats:
+        """Return each unit's gradient."""
+        return self._pairs.unit_scores(phi)
+
+    def influence(self, phi: Floats) -> Floats:
+        """Return each unit's gradient, plus its effect on the others' through the ranks."""
+        u, pairs = self.uniform, self._pairs
+        widened = replace(pairs, design=np.zeros((len(u), 1, 1)))
+        by_site = widened.evaluate_with_sites(np.append(0, phi))[1][:, 0, 1:]
+        pulls = by_site / (-u * np.log(u) * self._totals)[:, None]
+        effects = self._sum_above(pulls)
+        shares = self._weights / np.bincount(self._column, self._weights)[self._column]
+        effects -= sum_by(self._column, effects, weights=shares)[self._column]
+        return pairs.unit_scores(phi) + sum_by(pairs.units, effects, weights=self._weights)
+
+    def score_bias(self, phi: Floats, copies: Floats | None) -> Floats:
+        """Return what the score gains when two halves of the units are ranked apart.
+
+        Ranking adds about as much to the score of a half as to that of the whole (Quenouille).
+        """
+        assert copies is not None
+        rng, gained = np.random.default_rng(0), -self.evaluate(phi).gradient
+        # The halves then do not depend on the order in which the units were given.
+        order = np.argsort(np.bincount(self._pairs.units, self.uniform**0.5))
+        for _ in range(_HALVINGS):
+            share, counts = np.empty(len(order)), copies[order].astype(int)
+            share[order] = rng.multivariate_hypergeometric(counts, counts.sum() // 2) / counts
+            for half in (share, 1 - share):
+                gained += self.reweighted(half).evaluate(phi).gradient / _HALVINGS
+        return gained
+
+    def block_hessians(self, phi: Floats, labels: Array) -> Floats:
+        """Return the Hessian of each block of units."""
+        return self._pairs.block_hessians(phi, labels)
+
+    def reweighted(self, factors: Floats) -> "RankMargins":
+        """Return the sum with each unit's terms, and its part in the ranks, multiplied."""
+        pairs = self._pairs.reweighted(factors)
+        return RankMargins(pairs, self._y, self._column, self._factors * factors)
