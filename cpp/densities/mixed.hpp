@@ -56,13 +56,19 @@ auto normal_part(const std::array<Expansion, 2>& at, const auto& eta1, const aut
   const auto s12 = covariance * inverse;
   const auto back1 = at[0].centre - eta1;
   const auto back2 = at[1].centre - eta2;
-  const auto pull1 = at[0].slope + w1 * back1;
-  const auto pull2 = at[1].slope + w2 * back2;
-  const auto move1 = s11 * pull1 + s12 * pull2, move2 = s12 * pull1 + s22 * pull2;
-  const auto twice = pull1 * move1 + pull2 * move2 - log(determinant) -
-                     back1 * (at[0].slope + pull1) - back2 * (at[1].slope + pull2);
-  return std::tuple{
-      (at[0].value + at[1].value) + 0.5 * twice, eta1 + move1, eta2 + move2, s12, s11, s22};
+  // Written with (I + ΣW)⁻¹, so that the weights of large counts cancel in no sum.
+  const auto left1 = ((1.0 + w2 * variance2) * back1 - w2 * (covariance * back2)) * inverse;
+  const auto left2 = ((1.0 + w1 * variance1) * back2 - w1 * (covariance * back1)) * inverse;
+  const Lanes g1 = at[0].slope, g2 = at[1].slope;
+  const auto move1 = g1 * s11 + g2 * s12 - left1, move2 = g1 * s12 + g2 * s22 - left2;
+  const auto twice = g1 * (move1 - left1) + g2 * (move2 - left2) - log(determinant) -
+                     w1 * (back1 * left1) - w2 * (back2 * left2);
+  return std::tuple{(at[0].value + at[1].value) + 0.5 * twice,
+                    at[0].centre + move1,
+                    at[1].centre + move2,
+                    s12,
+                    s11,
+                    s22};
 }
 
 /// Newton's method, with steps held shorter each time that they turn back.

@@ -209,3 +209,15 @@ def test_inference_after_a_singular_fit():
     assert ((lower < 0.9 * fit.params[names]) & (upper > 1.1 * fit.params[names])).all()
     assert (model.fit(fixed={"cov(Intercept,Time|Chick)": 0}).bse[names] > 0.1).all()
     assert_allclose(model.fit(method="two-stage").params[:2], fit.params[:2], rtol=0.05)
+
+
+@pytest.mark.parametrize("mean", [1e5, 1e7])
+def test_huge_counts_reveal_their_effects(mean):
+    # The Poisson noise is then nothing, so the fit is that of a normal sample of the effects.
+    rng, g = np.random.default_rng(0), np.arange(300) // 3
+    effects = 0.5 * rng.normal(size=100)
+    data = pd.DataFrame({"g": g, "y": rng.poisson(mean * np.exp(effects[g]))})
+    fit = cl.PairwiseGLMM("y ~ (1 | g)", data, family="poisson").fit()
+    squares = (effects - effects.mean()) ** 2
+    assert fit.params.iloc[1] == pytest.approx(squares.mean(), rel=3e-3)
+    assert fit.bse.to_numpy() == pytest.approx([effects.std() / 10, squares.std() / 10], rel=3e-3)

@@ -108,3 +108,16 @@ def test_plots(kind, coords):
     fit = cl.ThresholdField("y ~ 1", data, coords=coords).fit(cov=None)
     ax = fit.plot(kind, **({"threshold": 0.5} if kind == "exceedance" else {}))
     assert ax.get_xlabel() == ("distance" if kind == "variogram" else "east")
+
+
+def test_a_variogram_of_clustered_sites_keeps_to_its_share_of_pairs():
+    rng = np.random.default_rng(0)
+    coords = np.vstack([rng.random((18_000, 2)), 0.5 + 0.005 * rng.random((2000, 2))])
+    model = cl.GaussianField.from_arrays(rng.normal(size=20_000), coords=coords)
+    fit = model.fit(fixed={"range": 0.01, "sill": 0.5, "nugget": 0.5}, cov=None)
+    assert 120_000 < fit.variogram(max_distance=0.01).pairs.sum() < 300_000
+    with pytest.raises(cl.InputError, match="max_distance"):
+        fit.variogram(max_distance=1e-12)
+    thresholds = np.linspace(0, 1, 20_000)
+    drawn = fit.plot("exceedance", threshold=thresholds).collections[0].get_array()
+    assert np.sort(drawn.data) == pytest.approx(np.sort(fit.exceedance(thresholds)))

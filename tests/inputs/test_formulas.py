@@ -166,3 +166,25 @@ def test_entry_at_or_after_exit_names_the_rows(entry, late):
     data.loc[[17, 53], "start"] = data["time"] + late
     with pytest.raises(cl.InputError, match=r"17.*53"):
         entry.build(data, "Surv(start, time, y) ~ x")
+
+
+def dated():
+    rng = np.random.default_rng(0)
+    t = pd.date_range("2020", periods=90, freq="5D")
+    return pd.DataFrame({"y": rng.normal(size=90), "s": rng.choice(list("abc"), 90), "t": t})
+
+
+@pytest.mark.parametrize("term", ["t.dt.month", "np.where(s == 'a', 'first', 'rest')"])
+def test_an_expression_fits_as_its_column_does(term):
+    data = dated().assign(y=lambda d: d.y.mask(d.index == 3))
+    column = eval(term, {"np": np}, dict(data.items()))
+    fit, expected = (
+        cl.QuasiGLM(f"y ~ {x}", data.assign(column=column)).fit() for x in (term, "column")
+    )
+    np.testing.assert_allclose(fit.params, expected.params)
+    np.testing.assert_allclose(fit.predict(data[5:8]), expected.predict()[5:8])
+
+
+def test_levels_that_leave_one_out_are_refused():
+    with pytest.raises(cl.InputError, match="the level 'c'"):
+        cl.QuasiGLM("y ~ C(s, levels=['a', 'b'])", dated())

@@ -39,6 +39,9 @@ MODELS = {
     "glmm, nested": lambda d: cl.PairwiseGLMM(
         "count ~ x + (x || g) + (1 | school)", d, family="poisson"
     ),
+    "shaped margins": lambda d: cl.CopulaRegression(
+        "count ~ x", d, groups="g", margin="negative-binomial", copula="frank"
+    ),
     "frailty": lambda d: cl.GammaFrailtyCounts("count ~ x", d, **TIMED),
     "odds ratio": lambda d: cl.OddsRatioBinary("sick ~ x", d, **TIMED, association="lag + C(w)"),
     "copula": lambda d: cl.CopulaRegression("y ~ x", d, **BY, copula="frank"),

@@ -199,3 +199,22 @@ def test_no_finite_estimate(data, formula, message):
 def test_bad_input_is_named(call, message):
     with pytest.raises(cl.InputError, match=message):
         call()
+
+
+def test_exact_ties_take_a_long_cohort_whose_risk_sets_are_small():
+    # Each period's three rows are at risk together and with no others, like a matched set.
+    rng, period = np.random.default_rng(0), np.arange(90_000) // 3
+    x = rng.normal(size=len(period))
+    event = np.argsort(x.reshape(-1, 3) + rng.gumbel(size=(30_000, 3))).argsort().ravel() > 0
+    data = pd.DataFrame({"period": period, "x": x, "event": event})
+    fit = cl.Cox("Surv(period, period + 1, event) ~ x", data, ties="exact").fit()
+    # One row of three survives, with a chance that is proportional to exp(-xβ).
+    terms = -fit.params.x * x
+    expected = terms[~event].sum() - np.log(np.exp(terms).reshape(-1, 3).sum(axis=1)).sum()
+    assert fit.loglik == pytest.approx(expected, rel=1e-10)
+
+
+@pytest.mark.parametrize("model", [cl.Cox, cl.ExponentialPH])
+def test_the_summary_counts_each_copy_of_an_event(model):
+    data = pd.DataFrame({"t": [1, 2, 3, 4], "e": [1, 1, 1, 0], "x": [0, 1, 0, 1], "w": 10**6})
+    assert "3,000,000" in str(model("Surv(t, e) ~ x", data, weights="w").fit().summary())

@@ -2,10 +2,8 @@
 
 import ast
 import builtins
-import inspect
 import re
-from collections import ChainMap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import deepcopy
 from functools import partial
 from importlib import import_module
@@ -23,44 +21,13 @@ from formulaic.utils.stateful_transforms import stateful_eval
 from complik._common import Array, InputError, listed
 from complik._data.columns import ONES, Column, as_column, refuse_infinity
 from complik._data.elementwise import is_elementwise, is_stateful, parse_expression
+from complik._data.scopes import NumPyWithLabels, callers_variables, names_in
 from complik._data.tables import Table, as_series, read_vector
-from complik._parts import TURN, TooFewRows, across, is_part, needs_all_rows
+from complik._parts import TooFewRows, across, is_part, needs_all_rows
 
 
 def _offset(values: Any) -> Any:
     return values
-
-
-def callers_variables() -> Mapping[str, Any]:
-    """Return the variables of the user's code that called the library."""
-    if (turn := TURN.get()) is not None:
-        return turn.variables
-    frame = inspect.currentframe()
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("complik."):
-        frame = frame.f_back
-    return {} if frame is None else ChainMap(dict(frame.f_locals), frame.f_globals)
-
-
-def _names_in(factors: Iterable[Factor]) -> dict[str, bool]:
-    """Map each name that the factors use to whether it is used as a value, not called."""
-    names: dict[str, bool] = {}
-    for factor in factors:
-        if factor.eval_method is Factor.EvalMethod.LOOKUP:
-            names[factor.expr] = True
-        elif factor.eval_method is Factor.EvalMethod.PYTHON:
-            tree, spelled = parse_expression(factor.expr)
-            nodes = list(ast.walk(tree))
-            called = [x.func for x in nodes if isinstance(x, ast.Call)]
-            owners = [x.value for x in nodes if isinstance(x, ast.Attribute)]
-            local = {x.arg for x in nodes if isinstance(x, ast.arg)}
-            local |= {
-                x.id for x in nodes if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)
-            }
-            for node in (x for x in nodes if isinstance(x, ast.Name) and x.id not in local):
-                name = spelled.get(node.id, node.id)
-                is_value = node not in called and not (node in owners and name in TRANSFORMS)
-                names[name] = names.get(name, False) or is_value
-    return names
 
 
 def _factors_of(terms: Iterable[Term]) -> list[Factor]:
@@ -95,6 +62,10 @@ class ModelFormula:
             raise InputError(f"The formula must have the form 'response ~ terms', not {text!r}.")
         if len(responses := _factors_of(parsed.lhs)) != 1:
             raise InputError(f"The formula {text!r} must have one response.")
+        for factor in [*responses, *_factors_of(parsed.rhs)]:
+            # formulaic reads t.dt.month as one name, as R would.
+            if factor.expr not in table.names and factor.expr.partition(".")[0] in table.names:
+                factor.eval_method = Factor.EvalMethod.PYTHON
         self.text, self.response = text, responses[0]
         self._context = {"offset": _offset, **(functions or {})}
         self.specials: dict[str, list[Factor]] = {name: [] for name in self._context}
@@ -111,7 +82,7 @@ class ModelFormula:
         self.term_columns: dict[str, list[int]] = {}
         # The caller's variables never displace a column, or a transform such as C.
         callers = callers_variables()
-        for name in _names_in([self.response, *_factors_of(parsed.rhs)]):
+        for name in names_in([self.response, *_factors_of(parsed.rhs)]):
             known = name in table.names or name in TRANSFORMS or name in self._context
             if not known and name in callers:
                 self._context[name] = callers[name]
@@ -150,12 +121,14 @@ class ModelFormula:
         state["_context"].update({k: import_module(v) for k, v in state.pop("_modules").items()})
         self.__dict__.update(state)
 
-    def _variables(self, factors: Sequence[Factor], table: Table) -> pd.DataFrame:
+    def _variables(
+        self, factors: Sequence[Factor], table: Table, coded: Collection[str] = ()
+    ) -> pd.DataFrame:
         columns = {}
-        for name, is_value in _names_in(factors).items():
+        for name, is_value in names_in(factors).items():
             held = self._context.get(name)
             if name in table.names and is_value:
-                columns[name] = table.column(name)
+                columns[name] = table.coded(name) if name in coded else table.column(name)
             elif hasattr(held, "shape") and held.shape == (len(table.index),):  # type: ignore[union-attr]
                 columns[name] = read_vector(held, name, table, table.index)
             elif held is None and is_value and name not in TRANSFORMS:
@@ -190,14 +163,14 @@ class ModelFormula:
         return getattr(values, "__wrapped__", values)
 
     def _is_stateful(self, factor: Factor) -> bool:
-        return any(is_stateful({**TRANSFORMS, **self._context}.get(x)) for x in _names_in([factor]))
+        return any(is_stateful({**TRANSFORMS, **self._context}.get(x)) for x in names_in([factor]))
 
     def _learn_jointly(self, learning: pd.DataFrame) -> None:
         """Take levels from a row of each that any part has, and transforms from whole columns."""
         stateful = [factor for factor in self.factors if self._is_stateful(factor)]
         if any(factor.expr.startswith("C(") for factor in stateful):
             needs_all_rows("A factor's levels depend on a transform of all the rows")
-        columns = [name for name in _names_in(stateful) if name in learning]
+        columns = [name for name in names_in(stateful) if name in learning]
 
         def offer() -> tuple[pd.DataFrame, pd.DataFrame]:
             plain = {f.expr: self._run(f, learning) for f in self.factors if f not in stateful}
@@ -254,11 +227,13 @@ class ModelFormula:
             self.names = [_plain_name(term) for term in self._terms]
             self.term_columns = {name: [j] for j, name in enumerate(self.names)}
             return plain
-        variables = self._variables(_factors_of(self._terms), table)
-        computed = _names_in(f for f in self.factors if f.expr not in variables)
-        for name in (f.expr for f in self.factors if f.expr in variables):
-            if variables[name].dtype == object:
-                # Text is slow at every step, so it is coded once, unless an expression reads it.
+        # Text is slow at every step, so it is coded once, unless an expression reads it.
+        bare = [f.expr for f in self.factors if f.eval_method is Factor.EvalMethod.LOOKUP]
+        computed = names_in(f for f in self.factors if f.expr not in bare)
+        text = [x for x in bare if x not in computed and not is_part() and table.is_text(x)]
+        variables = self._variables(_factors_of(self._terms), table, text)
+        for name in (name for name in bare if name in variables):
+            if name in text or variables[name].dtype == object:
                 try:
                     coded = variables[name].astype("category")
                 except TypeError as error:
@@ -268,10 +243,11 @@ class ModelFormula:
         known = variables.notna().all(axis=1).to_numpy()
         if not (known & usable).any():
             raise TooFewRows("Every row has a missing value in a column that the model uses.")
-        learning = variables[known & usable]
+        learning = variables if (known & usable).all() else variables[known & usable]
         self._held_labels = {
             name: x.dtype.name if x.dtype.kind == "O" else None for name, x in variables.items()
         }
+        self._check_listed_levels(learning)
         if is_part():
             self._learn_jointly(learning)
             self._new_levels(learning, refuse=True)
@@ -315,7 +291,7 @@ class ModelFormula:
             factor, *others = term.factors
             if term == "1":
                 columns.append(ONES)
-            elif others or factor.expr not in table.names:
+            elif others or factor.expr not in table.names or table.is_text(factor.expr):
                 return None
             elif (values := table.column(factor.expr)).dtype.kind in "biuf":
                 columns.append(as_column(values, factor.expr))
@@ -332,9 +308,22 @@ class ModelFormula:
         levels = {name: _used_levels(values) for name, values in categories}
         try:
             with np.errstate(all="ignore"):
-                return spec.get_model_matrix(variables.assign(**levels), context=self._context)
+                context = {"np": NumPyWithLabels(), **self._context}
+                return spec.get_model_matrix(variables.assign(**levels), context=context)
         except (FormulaicError, TypeError, ValueError) as error:
             raise self._cannot_evaluate(error, variables) from error
+
+    def _check_listed_levels(self, variables: pd.DataFrame) -> None:
+        """Refuse a level that C(x, levels=...) leaves out, which formulaic would miscode."""
+        for factor in (factor for factor in self.factors if factor.expr.startswith("C(")):
+            for keyword in getattr(parse_expression(factor.expr)[0], "keywords", ()):
+                if keyword.arg == "levels":
+                    levels = self._call(Factor(ast.unparse(keyword.value)), variables, {})
+                    values = as_series(self._run(factor, variables), factor.expr).dropna()
+                    if levels is not None and len(rest := values[~values.isin(list(levels))]):
+                        raise InputError(
+                            f"{factor.expr} leaves out the level {listed(rest.unique())}."
+                        )
 
     def _new_levels(self, variables: pd.DataFrame, refuse: bool) -> Array:
         """Find rows with a level that the fit has not seen, which formulaic would miscode."""

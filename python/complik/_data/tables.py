@@ -31,16 +31,18 @@ def as_series(values: Any, name: str) -> pd.Series:
     return pd.Series(array, copy=False)
 
 
+def _coded_text(values: Any) -> pd.Series:
+    seen = sorted(values.drop_nulls().unique().to_list())
+    codes = values.replace_strict([*seen, None], [*range(len(seen)), -1], return_dtype=nw.Int32)
+    return pd.Series(pd.Categorical.from_codes(codes.to_numpy(), seen), copy=False)
+
+
 def _from_narwhals(values: Any) -> pd.Series:
     if values.dtype == nw.Decimal:
         values = values.cast(nw.Float64)
     if values.dtype == nw.String and values.null_count() < len(values):
         # Rows share their levels' strings, since making one for each takes longer than most fits.
-        seen = values.drop_nulls().unique().to_list()
-        codes = values.replace_strict([*seen, None], [*range(len(seen)), -1], return_dtype=nw.Int64)
-        return pd.Series(
-            np.array([*seen, None], object)[codes.to_numpy()], dtype=object, copy=False
-        )
+        return _coded_text(values).astype(object)
     if values.dtype not in (nw.Enum, nw.Categorical):
         return pd.Series(values.to_numpy(), copy=False)
     # The categories of a polars Categorical have no order of their own, so they sort as text.
@@ -114,6 +116,22 @@ class Table:
         if isinstance(values, pd.Series):
             return _plain_types(values.reset_index(drop=True))
         return _plain_types(_from_narwhals(values))
+
+    def is_text(self, name: str) -> bool:
+        """Whether a column's type is one for strings alone."""
+        if self.names.count(name) != 1:
+            return False
+        values = self._data[name]
+        if isinstance(values, pd.Series):
+            return isinstance(values.dtype, pd.StringDtype) and values.notna().any()
+        return bool(values.dtype == nw.String and values.null_count() < len(values))
+
+    def coded(self, name: str) -> pd.Series:
+        """Return a text column as sorted categories, without making a Python string of each row."""
+        values = self._data[name]
+        if isinstance(values, pd.Series):
+            return values.reset_index(drop=True).astype("category")
+        return _coded_text(values)
 
 
 def named_columns(argument: Any, table: Table) -> list[pd.Series]:

@@ -55,12 +55,11 @@ class TestResult:
     pvalue: float
     description: str
 
-    def _with_pvalue(self, pvalue: float, variance_df: float) -> "TestResult":
-        """Return this test of one value, with the statistic that gives a calibrated p-value."""
-        if math.isclose(pvalue, self.pvalue, rel_tol=1e-9):
-            return self
-        statistic = two_sided_quantile(max(pvalue, 1e-300), variance_df) ** 2
-        return TestResult(statistic, 1, pvalue, "Test by the default interval")
+    @classmethod
+    def _of_one(cls, pvalue: float, variance_df: float) -> "TestResult":
+        """Return the test of one value, with the statistic that gives this p-value."""
+        statistic = two_sided_quantile(pvalue, variance_df) ** 2
+        return cls(statistic, 1, pvalue, "Test by the default interval")
 
     def __repr__(self) -> str:
         return (

@@ -20,6 +20,11 @@ _FEWEST_DF = 5
 _FEWEST_CURVATURE_DF = 10
 
 
+def is_held(estimate: Estimate, i: int) -> bool:
+    """Whether the errors hold this estimate on its bound, and so say nothing of it."""
+    return i in estimate.solution.sides and estimate.problem.space.repeats_on_bounds > 0
+
+
 class _PowerScale(NamedTuple):
     """Box and Cox's map of the positive numbers, with the methods of a `Domain`."""
 
@@ -141,6 +146,8 @@ class Calibrated:
 
     def pvalue(self, value: float) -> float:
         """Return one less the level at which the interval reaches a value inside the range."""
+        if is_held(self._estimate, self._i):
+            return Profile(self._estimate, self._i).pvalue(value)
         distance = self._wald.distance(value)
         pvalue = self._tail(max(abs(distance) - self._allowance(distance), 0))
         with suppress(FitError):
@@ -169,9 +176,7 @@ def interval(
     estimate: Estimate, i: int, level: float, method: str, plain: bool
 ) -> tuple[float, float]:
     """Return the Wald, the profile or the default interval."""
-    # Errors that hold an estimate on its bound say nothing of it.
-    is_held = i in estimate.solution.sides and estimate.problem.space.repeats_on_bounds
-    if is_held or (method == "profile" and estimate.errors[i] > 0):
+    if is_held(estimate, i) or (method == "profile" and estimate.errors[i] > 0):
         return Profile(estimate, i).interval(level)
     if method == "auto" and not plain:
         return Calibrated(estimate, i).interval(level)

@@ -20,7 +20,7 @@ from complik._objectives.pair_sum import Density
 from complik._parameters.space import Coefficients
 from complik._simulation.draws import Sampler, add_noise
 
-_LARGEST_COUNT = 1e9
+_LARGEST_COUNT = 1e8
 
 
 class ResponseSampler(NamedTuple):

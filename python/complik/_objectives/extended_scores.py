@@ -44,9 +44,18 @@ class ExtendedScores(NamedTuple):
     def _differenced(self, phi: Floats) -> Floats:
         """Return the rows' slopes and residuals, and two derivatives of each in the predictor."""
         rows, step = self.rows, 3e-5 * np.abs(self.x[:, :1]).mean()
-        moved = (rows._replace(offset=rows.offset._replace(shift=k * step)) for k in (-1, 0, 1))
-        up, here, down = (each.standardized(phi) for each in moved)
-        return np.vstack([here, (up - down) / (2 * step), (up + down - 2 * here) / step**2])
+        moved = (rows._replace(offset=rows.offset._replace(shift=k * step)) for k in (0, -1, 1))
+        found = np.empty((3, 2, rows.size))
+        here, up, down = (
+            each.standardized(phi, out) for each, out in zip(moved, found, strict=True)
+        )
+        # In place, since fresh arrays of this size would cost more than the arithmetic.
+        up -= here
+        down -= here
+        down += up
+        up -= down / 2
+        found[1:] *= np.array([1 / step, 1 / step**2])[:, None, None]
+        return found.reshape(6, -1)
 
     def _moments(self, rows: Floats) -> tuple[Floats, Floats]:
         found = core.extended_scores(self, rows).T

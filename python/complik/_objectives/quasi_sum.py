@@ -34,15 +34,17 @@ class QuasiRows(NamedTuple):
         """Return each row's linear predictor."""
         return Design((), self.design).predictor(phi, (self.size,)) + self.offset.dense()
 
-    def standardized(self, phi: Floats) -> Floats:
+    def standardized(self, phi: Floats, out: Floats | None = None) -> Floats:
         """Return each mean's slope, and then each residual, over their standard deviation."""
+        found = np.empty((2, self.size)) if out is None else out
         if self.law.is_native:
-            core.sum_quasi(self, phi, 1, found := np.empty((2, self.size)))
+            core.sum_quasi(self, phi, 1, found)
             return found
         with np.errstate(all="ignore"):
             mean, slope = self.law.mean(self.predictor(phi))
             scale = np.sqrt(self.weights.dense() / self.law.spread(mean))
-            return np.array([slope, self.response.dense() - mean]) * scale
+            found[:] = slope * scale, (self.response.dense() - mean) * scale
+        return found
 
     def value(self, phi: Floats) -> float:
         """Return minus half the deviance, but for what responses on the edge of the range add."""

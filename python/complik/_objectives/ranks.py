@@ -62,9 +62,10 @@ class RankMargins(Objective):
         return pairs.unit_scores(phi) + sum_by(pairs.units, effects, weights=self._weights)
 
     def score_bias(self, phi: Floats, copies: Floats | None) -> Floats:
-        """Return what the score gains when two halves of the units are ranked apart.
+        """Find the bias from what the score gains when two halves of the units are ranked apart.
 
-        Ranking adds about as much to the score of a half as to that of the whole (Quenouille).
+        In simulations, what ranking adds to the score of n units grows as log n. That fixes the
+        ratio of this gain to the bias, as in Quenouille's halving.
         """
         assert copies is not None
         rng, gained = np.random.default_rng(0), -self.evaluate(phi).gradient
@@ -75,7 +76,7 @@ class RankMargins(Objective):
             share[order] = rng.multivariate_hypergeometric(counts, counts.sum() // 2) / counts
             for half in (share, 1 - share):
                 gained += self.reweighted(half).evaluate(phi).gradient / _HALVINGS
-        return gained
+        return gained / (1 - 2 / np.log2(max(copies.sum(), 16)))
 
     def block_hessians(self, phi: Floats, labels: Array) -> Floats:
         """Return the Hessian of each block of units."""

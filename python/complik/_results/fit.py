@@ -19,7 +19,7 @@ from complik._common import (
 )
 from complik._inference.estimate import Estimate
 from complik._inference.hypotheses import Hypothesis, TestResult
-from complik._inference.intervals import Calibrated, Wald, interval
+from complik._inference.intervals import Calibrated, Wald, interval, is_held
 from complik._inference.laws import chi_square_tail, critical_value
 from complik._inference.profile import Profile
 from complik._parameters.constraints import Constraints, Null
@@ -124,8 +124,8 @@ class Fit(Generic[ModelType]):
     def _is_calibrated(self, i: int, value: float) -> bool:
         """Whether the default test of this value is that of the default interval."""
         domain = self._space.domains[i]
-        is_inside = domain.lower < value < domain.upper
-        return is_inside and not self._plain_intervals and bool(self._estimate.errors[i] > 0)
+        is_free = self._estimate.errors[i] > 0 or is_held(self._estimate, i)
+        return domain.lower < value < domain.upper and is_free and not self._plain_intervals
 
     def _pvalue(self, i: int, value: float) -> float:
         return Calibrated(self._estimate, i).pvalue(value)
@@ -228,12 +228,12 @@ class Fit(Generic[ModelType]):
         constraints = Constraints.read(self._space, null, "The null hypothesis", held)
         check_choice("method", method, ("auto", "wald", "score", "lr"))
         hypothesis = Hypothesis(self._estimate, constraints)
-        result = hypothesis.test("wald" if method == "auto" else method, adjust)
         if method == adjust == "auto" and len(constraints.values) == 1:
             for i, value in constraints.pinned().items():
-                if self._is_calibrated(i, value):
-                    return result._with_pvalue(self._pvalue(i, value), self._estimate.variance.df)
-        return result
+                # Only Wald's statistic is still finite where the p-value underflows.
+                if self._is_calibrated(i, value) and (pvalue := self._pvalue(i, value)) > 0:
+                    return TestResult._of_one(pvalue, self._estimate.variance.df)
+        return hypothesis.test("wald" if method == "auto" else method, adjust)
 
     def to_frame(self, level: float = 0.95) -> pd.DataFrame:
         """Return the summary's table of estimates.

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from complik._common import Array, FitError, Floats, InputError, check_choice
+from complik._common import Array, Floats, InputError, check_choice
 from complik._data.columns import as_column
 from complik._data.datasets import ArrayDataset, Arrays, FormulaDataset
 from complik._data.formulas import ModelFormula
@@ -273,12 +273,6 @@ class PairwiseGLMM(LatentRegression[MixedFit]):
     def _moments(self, predictor: Floats, phi: Floats) -> tuple[Floats, Floats]:
         variance = (np.hstack(self._loadings(phi)) ** 2).sum(axis=1)
         return self._response_moments(phi, predictor, variance)
-
-    def _advice(self, error: FitError) -> str:
-        is_huge = not self._is_normal and self._y.max() > 3e5
-        return " Counts above 300,000 exhaust the precision: fit their log as normal." * bool(
-            is_huge
-        )
 
     def _notes(self, phi: Floats) -> list[str]:
         if not self._crossed or (fewest := min(len(e.levels) for e in self._effects)) >= 20:

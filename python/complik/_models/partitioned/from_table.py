@@ -7,7 +7,7 @@ from typing import Any
 
 from formulaic.transforms import TRANSFORMS
 
-from complik._data.formulas import callers_variables
+from complik._data.scopes import callers_variables
 from complik._data.tables import NoColumn
 from complik._models.partitioned.model import Gatherer, Report, join_parts
 from complik._partitions.rounds import Parts, values_of
