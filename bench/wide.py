@@ -218,7 +218,7 @@ def calls(entry: Entry, data: pd.DataFrame) -> Iterator[Callable[[], Any] | None
         lambda: [scipy[key](x) for x in [next(moved)] for key in ("fun", "jac", "hess")]
     )
     yield model.fit
-    yield lambda: str(fit.summary())
+    yield lambda: str(copy(fresh).summary())
     yield lambda: fit.test({name: lower}, "lr" if scipy else "score")
     yield lambda: fit.conf_int(method="profile", names=name)
     yield lambda: copy(fresh).predict()

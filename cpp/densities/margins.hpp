@@ -58,9 +58,8 @@ COMPLIK_OUTLINE Point normal(const Lanes& y, const Eta& mean, const Spread& vari
 }
 
 COMPLIK_OUTLINE Point gamma(const Lanes& y, const Eta& eta, const Spread& dispersion) {
-  const auto shape = 1.0 / dispersion;
-  const Site log_x = log(y) - eta - log(dispersion), x = exp(log_x);
-  const Site log_flux = shape * log_x - x - log_gamma(shape);
+  const Site shape = widened<0b11>(1.0 / dispersion), log_ratio = widened<0b11>(log(y) - eta);
+  const Site x = shape * exp(log_ratio), log_flux = log_gamma_flux(shape, log_ratio);
   const Mask upper = x.value > shape.value + 1.0;
   const Site fraction = gamma_fraction(upper, variable<0>(x.value), variable<1>(shape.value));
   return {-log(y) + log_flux, normal_score(log_flux - compose(log(fraction), x, shape), upper)};
@@ -73,9 +72,10 @@ COMPLIK_OUTLINE Step bernoulli(const Lanes& y, const Eta& eta, const Spread&) {
 
 COMPLIK_OUTLINE Step poisson(const Lanes& y, const Eta& eta, const Spread&) {
   const auto mean = exp(eta);
-  const Site log_density = widened<0b11>(y * eta - mean - log_gamma(constant(y + 1.0)));
+  const Site next = widened<0b11>(constant(y + 1.0));
+  const Site log_density = select(y == 0.0, -mean, log_gamma_flux(next, eta - log(next)) - eta);
   const Mask upper = y > mean.value;
-  // A count's upper tail is a gamma variable's lower one. An empty tail gets a quick fraction.
+  // A count's upper tail is a gamma variable's lower one.
   const auto fraction = gamma_fraction(y <= mean.value, variable<0>(mean.value),
                                        constant(max(y + where(upper, 1.0), 1.0)));
   const Site log_beyond =
@@ -85,31 +85,41 @@ COMPLIK_OUTLINE Step poisson(const Lanes& y, const Eta& eta, const Spread&) {
 
 COMPLIK_OUTLINE Site log_negative_binomial(const Lanes& y, const Eta& eta,
                                            const Spread& dispersion) {
-  const auto size = 1.0 / dispersion;
-  const Site odds = eta + log(dispersion);
-  return log_gamma(y + size) - log_gamma(size) - log_gamma(constant(y + 1.0)) +
-         y * log_logistic(odds) + size * log_logistic(-odds);
+  const Site size = widened<0b11>(1.0 / dispersion), odds = eta + log(dispersion);
+  const Site flux = log_beta_flux(widened<0b11>(constant(y + 1.0)), size, odds);
+  return select(y == 0.0, size * log_logistic(-odds), flux - log_logistic(odds) - log(y + size));
 }
 
 COMPLIK_OUTLINE Step negative_binomial(const Lanes& y, const Eta& eta, const Spread& dispersion) {
   const auto size = 1.0 / dispersion;
   const Mask upper = (y > 0.0) & (y + 1.0 > exp(eta).value * (1.0 + dispersion.value));
-  const Site x = logistic(select(upper, 1.0, -1.0) * (eta + log(dispersion)));
+  const Site odds = select(upper, 1.0, -1.0) * (eta + log(dispersion));
   const Spread own = variable<1>(size.value);
   // An empty tail gets a quick fraction.
   const Site fraction =
-      beta_fraction(variable<0>(unless(y == 0.0, x.value)), select(upper, constant(y + 1.0), own),
-                    select(upper, own, constant(y)));
-  const Site factor = select(upper, (1.0 / (y + 1.0)) * (y + size) * x, y * dispersion);
+      beta_fraction(variable<0>(select(y == 0.0, -1000.0, odds.value)),
+                    select(upper, constant(y + 1.0), own), select(upper, own, constant(y)));
+  const Site factor = select(upper, (y + size) * logistic(odds), constant(y));
   const Site log_density = log_negative_binomial(y, eta, dispersion);
-  return step_from(log_density, log_density + log(factor) - compose(log(fraction), x, size), upper,
-                   y == 0.0);
+  return step_from(log_density, log_density + log(factor) - compose(log(fraction), odds, size),
+                   upper, y == 0.0);
 }
 
 /// What the Gaussian copula reads. Its cells are `OrdinalPair`'s, which holds the margins too.
 struct NormalScale {
   static auto of(const Point& point) { return std::tuple(point.score, point.log_density); }
-  static auto of(const Step& step) { return std::tuple(step.low, step.high, constant(0.0)); }
+  static COMPLIK_OUTLINE std::tuple<Site, Site, Site> of(const Step& step) {
+    // A rectangle's derivatives lose the cube of its width. So a very narrow cell is widened about
+    // its middle, which moves the copula's mean over it by about 1e-8, and its margin is put right.
+    constexpr double kNarrowest = 5e-4;
+    const Mask narrow = step.high.value - step.low.value < kNarrowest;
+    const Site middle = 0.5 * (step.low + step.high), squared = square(middle);
+    const Site log_wider = std::log(kNarrowest * kInverseRootTwoPi) - 0.5 * squared +
+                           kNarrowest * kNarrowest / 24 * (-1.0 + squared);
+    return {select(narrow, -kNarrowest / 2 + middle, step.low),
+            select(narrow, kNarrowest / 2 + middle, step.high),
+            select(narrow, step.log_density - log_wider, constant(0.0))};
+  }
   static auto of_hazard(const Site& log_hazard) { return normal_score(-exp(log_hazard), {0.0}); }
 };
 

@@ -1,13 +1,14 @@
-// The log of the gamma function, and the continued fractions of the incomplete gamma and beta
-// functions. Variable 0 of a fraction's jet is its argument, and variable 1 is a shape.
+// The pieces of the gamma and beta laws, in forms that keep their digits for huge shapes.
+// Variable 0 of a fraction's jet is its argument, and variable 1 is a shape.
 #pragma once
 
-#include "math/jet.hpp"
+#include "math/quotients.hpp"
 
 namespace complik {
 namespace detail {
 
-COMPLIK_OUTLINE Jet<1> log_gamma(const Lanes& x) {
+/// x log x - x - log Γ(x).
+COMPLIK_OUTLINE Jet<1> stirling_gap(const Lanes& x) {
   // Stirling's series is exact to rounding from 10 on, and smaller arguments are raised to there.
   const Mask small = x < 10.0;
   Jet<1> rising{1.0, {0.0}, {0.0}};
@@ -20,8 +21,9 @@ COMPLIK_OUTLINE Jet<1> log_gamma(const Lanes& x) {
     series = term + step * series;
   }
   constexpr double kLogRootTwoPi = 0.91893853320467274;
-  return kLogRootTwoPi + (-0.5 + z) * log(z) - z + inverse * series -
-         select(small, log(rising), constant(0.0));
+  const auto own = variable<0>(x);
+  return -kLogRootTwoPi + 0.5 * log(z) - inverse * series +
+         select(small, 10.0 + own * log(own) - z * log(z) + log(rising), constant(0.0));
 }
 
 /// b₀ + a₁ / (b₁ + a₂ / (b₂ + ...)), where `terms(n)` gives aₙ and bₙ. It is NaN if too slow.
@@ -30,7 +32,7 @@ COMPLIK_OUTLINE Jet<1> log_gamma(const Lanes& x) {
 /// but not its derivative's, so both are watched.
 template <unsigned V>
 Jet<V> continued_fraction(const auto& first, const auto& terms) {
-  constexpr double kMostTerms = 1e5;
+  constexpr double kMostTerms = 3e5;
   const auto [a1, b1] = terms(1.0);
   Jet<V> ratio = widened<V>(1.0 / b1), change = a1 * ratio, total = first + change;
   for (double n = 2;; ++n) {
@@ -46,9 +48,18 @@ Jet<V> continued_fraction(const auto& first, const auto& terms) {
 
 }  // namespace detail
 
-template <unsigned V, bool C>
-COMPLIK_INLINE auto log_gamma(const Jet<V, C>& x) {
-  return compose(detail::log_gamma(x.value), x);
+/// log(xᵃ exp(-x) / Γ(a)), given log(x / a).
+COMPLIK_OUTLINE Jet<0b11> log_gamma_flux(const Jet<0b11>& a, const Jet<0b11>& log_ratio) {
+  return compose(detail::stirling_gap(a.value), a) - a * (expm1(log_ratio) - log_ratio);
+}
+
+/// log(xᵃ (1 - x)ᵇ / B(a, b)), given the log odds of x.
+COMPLIK_OUTLINE Jet<0b11> log_beta_flux(const Jet<0b11>& a, const Jet<0b11>& b,
+                                        const Jet<0b11>& odds) {
+  const Jet<0b11> balance = log(a / b), both = a + b;
+  return log_gamma_flux(a, log_logistic(odds) - log_logistic(balance)) +
+         log_gamma_flux(b, log_logistic(-odds) - log_logistic(-balance)) -
+         compose(detail::stirling_gap(both.value), both);
 }
 
 /// xᵃ exp(-x) over the integral of tᵃ⁻¹ exp(-t) above x where `upper`, and otherwise below it.
@@ -62,14 +73,18 @@ COMPLIK_OUTLINE Jet<1 | Shape> gamma_fraction(const Mask& upper, const Variable<
   });
 }
 
-/// xᵃ (1 - x)ᵇ / a over the integral of tᵃ⁻¹ (1 - t)ᵇ⁻¹ below x. That is quick for x below
-/// (a + 1) / (a + b + 2).
-COMPLIK_OUTLINE Jet<0b11> beta_fraction(const Variable<0>& x, const Variable<1>& a,
+/// xᵃ (1 - x)ᵇ over the integral of tᵃ⁻¹ (1 - t)ᵇ⁻¹ below x, given its log odds. That is quick for
+/// x below (a + 1) / (a + b + 2). The usual fraction's terms are taken two at a time, since near x
+/// = 1 they nearly cancel.
+COMPLIK_OUTLINE Jet<0b11> beta_fraction(const Variable<0>& odds, const Variable<1>& a,
                                         const Variable<1>& b) {
-  return detail::continued_fraction<0b11>(constant(1.0), [&](double n) {
-    const double m = std::floor(n / 2);
-    const Jet<0b10> above = n == 2 * m ? widened<0b10>(m * (-m + b)) : -(m + a) * (m + a + b);
-    return std::pair(above / ((n - 1 + a) * (n + a)) * x, constant(1.0));
+  const Jet<1> x = logistic(odds), rest = logistic(-odds);
+  const Jet<0b11> lead = 1.0 + a * rest - b * x;
+  return detail::continued_fraction<0b11>(a / (1.0 + a) * lead, [&](double n) {
+    const auto inverse = 1.0 / (2 * n - 1 + a);
+    const auto share = n * (-n + b) * inverse;
+    return std::pair(share * inverse * (n - 1 + a) * (n - 1 + a + b) * square(x),
+                     n + share * x + (n + a) / (2 * n + 1 + a) * (lead + n * (1.0 + rest)));
   });
 }
 

@@ -30,6 +30,26 @@ COMPLIK_INLINE void copy_row(double factor, const double* row, Index width, doub
   }
 }
 
+/// total += Σ weight · row, where `total` has the padded width. Eigen's product is slow for rows
+/// that are not a whole number of packets.
+COMPLIK_OUTLINE void add_rows(const double* rows, const double* weights, Index count, Index width,
+                              double* total) {
+  for (Index j = 0; j < width; j += kPacketSize) {
+    Lanes sums = 0.0;
+    const auto add = [&](Index r, Packet& sum) {
+      sum = packet::pmadd(packet::pset1<Packet>(weights[r]),
+                          packet::ploadu<Packet>(rows + r * width + j), sum);
+    };
+    Index r = 0;
+    for (; r + kPackets <= count; r += kPackets)
+      unroll<kPackets>([&](auto k) { add(r + k, sums.part[k]); });
+    for (; r < count; ++r) add(r, sums.part[0]);
+    Packet sum = packet::ploadu<Packet>(total + j);
+    unroll<kPackets>([&](auto k) { sum = packet::padd(sum, sums.part[k]); });
+    packet::pstoreu(total + j, sum);
+  }
+}
+
 /// Σ weight · row rowᵀ.
 class OuterProducts {
  public:

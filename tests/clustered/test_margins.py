@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+import complik as cl
 from complik._objectives.margins import margin_jets
 
 LAWS = {
@@ -28,7 +29,11 @@ def scores(name, y, eta, spread):
     """Return the normal quantiles of F(y - 1) and F(y), or that of F(y) alone."""
     law = LAWS[name](eta, spread)
     ends = np.array([y] if name == "gamma" else [y - 1, y])
-    return np.where(law.cdf(ends) < 0.5, special.ndtri(law.cdf(ends)), -special.ndtri(law.sf(ends)))
+    z = np.where(law.cdf(ends) < 0.5, special.ndtri(law.cdf(ends)), -special.ndtri(law.sf(ends)))
+    if name == "gamma":
+        return z
+    # The core widens a very narrow cell about its middle.
+    return np.where(z[1] - z[0] < 5e-4, z.mean(axis=0) + np.array([[-2.5e-4], [2.5e-4]]), z)
 
 
 def jets(name, y, eta, spread):
@@ -72,3 +77,19 @@ def test_a_count_beyond_a_doubles_range_keeps_its_tail():
     log_tail = special.logsumexp(stats.poisson.logpmf(np.arange(2001, 2010), 2))
     high = jets("poisson", np.array([2000.0]), np.log([2.0]), None)[1, 0, 0]
     assert special.log_ndtr(-high) == pytest.approx(log_tail, rel=1e-12)
+
+
+@pytest.mark.parametrize("copula", ["gaussian", "clayton"])
+@pytest.mark.parametrize("mean", [1e6, 1e10])
+def test_huge_negative_binomial_counts_fit_as_gamma_values_do(copula, mean):
+    rng, g = np.random.default_rng(0), np.arange(150) // 3
+    x, u = rng.normal(size=150), special.ndtr(0.6 * rng.normal(size=50)[g] + rng.normal(size=150))
+    data = {"y": stats.gamma.ppf(u, 2, scale=mean * np.exp(0.3 * x)).round(), "x": x, "g": g}
+    counts, values = (
+        cl.CopulaRegression("y ~ x", data, groups="g", margin=margin, copula=copula).fit()
+        for margin in ("negative-binomial", "gamma")
+    )
+    assert counts.loglik == pytest.approx(values.loglik, abs=1e3 / mean + 1e-4)
+    assert counts.to_frame().to_numpy() == pytest.approx(
+        values.to_frame().to_numpy(), rel=1e-3, abs=1e-5, nan_ok=True
+    )

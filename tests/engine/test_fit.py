@@ -63,7 +63,8 @@ def test_wald_tests_and_intervals_follow_from_the_covariance():
     )
     assert_allclose(V, np.linalg.inv(H) @ J @ np.linalg.inv(H), rtol=1e-8)
     assert fit.clic == pytest.approx(-2 * fit.loglik + 2 * np.trace(np.linalg.solve(H, J)))
-    assert_allclose(fit.pvalues, 2 * stats.norm.sf(np.abs(b / fit.bse)), rtol=1e-8)
+    assert_allclose(fit.pvalues[:-1], 2 * stats.norm.sf(np.abs(b / fit.bse))[:-1], rtol=1e-8)
+    assert np.isnan(fit.pvalues["sigma2"])
     rows = np.array([[0, 1, -2, 0, 0], [0, 0, 0, 1, 0]])
     gap = rows @ b - [0.5, 0.1]
     statistic = gap @ np.linalg.solve(rows @ V @ rows.T, gap)

@@ -117,3 +117,16 @@ def test_an_estimate_held_on_its_bound_is_tested_by_its_profile():
     assert fit.params["p[0,2]"] == 0
     upper = fit.conf_int().upper["p[0,2]"]
     assert fit.test({"p[0,2]": upper}).pvalue == pytest.approx(0.05, rel=1e-4)
+
+
+def test_the_default_statistic_rises_with_the_nulls_distance():
+    fit = FITS["skewed"]()
+    statistics = [fit.test({"Intercept": x}).statistic for x in np.geomspace(0.5, 1e6, 40)]
+    assert (np.diff(statistics) > 0).all()
+
+
+@pytest.mark.parametrize(("text", "value"), [("-1", -1), ("1e-3", 0.001), ("-2.5E-1 + 1", 0.75)])
+def test_equations_take_signs_and_exponents(text, value):
+    fit = FITS["skewed"]()
+    z = (fit.params.iloc[0] - value) / fit.bse.iloc[0]
+    assert fit.test(f"Intercept = {text}", "wald").statistic == pytest.approx(z**2)

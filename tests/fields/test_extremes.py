@@ -131,3 +131,12 @@ Y = np.random.default_rng(4).gamma(2, size=(10, 20))
 def test_bad_input_is_named(options, message):
     with pytest.raises(cl.InputError, match=message):
         cl.MaxStableField.from_arrays(**{"Y": Y, "coords": PLACES, **options})
+
+
+def test_the_scale_of_sampling_weights_does_not_move_the_ranks():
+    build = partial(cl.MaxStableField.from_arrays, coords=PLACES)
+    Y, weights = build(1 + np.eye(40, 20)).simulate([30, 1], 0), np.linspace(1, 2, 40)
+    small, large = (
+        build(Y, margins="empirical", weights=k * weights).fit().to_frame() for k in (0.01, 100)
+    )
+    assert_allclose(small, large, rtol=1e-6)

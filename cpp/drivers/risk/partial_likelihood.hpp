@@ -67,7 +67,7 @@ class DerivativeSweep {
         sets_(sets),
         hazards_(hazards),
         next_row_(data.order.rows_of(sets.times_of(chunk)).begin),
-        gradient_(Vector::Zero(data.width)),
+        gradient_(Vector::Zero(padded_width(data.width))),
         of_rows_(data.width),
         of_means_(data.width),
         means_(Vector::Zero(kRows * data.width + kRowSlack)) {
@@ -79,7 +79,7 @@ class DerivativeSweep {
   /// `gross` gathers the Hessian's diagonal before cancellation.
   void add_to(Derivatives& total, Vector& gross) const {
     const Matrix of_rows = of_rows_.total();
-    total.gradient += gradient_;
+    total.gradient += gradient_.head(data_.width);
     total.hessian += of_means_.total() - of_rows;
     gross += of_rows.diagonal();
   }
@@ -119,7 +119,7 @@ class DerivativeSweep {
   COMPLIK_OUTLINE void flush_rows() {
     const Span rows{next_row_, next_row_ + rows_};
     of_rows_.add(data_.x(rows.begin), expected_.data(), rows_);
-    gradient_.noalias() += data_.x(rows).transpose() * Eigen::Map<Vector>(residual_.data(), rows_);
+    add_rows(data_.x(rows.begin), residual_.data(), rows_, data_.width, gradient_.data());
     next_row_ += std::exchange(rows_, 0);
   }
 

@@ -141,8 +141,8 @@ class RiskSets {
         const Span passed{std::clamp(passed_on, rows.begin, rows.end), rows.end};
         sum.risk += eta.tail(passed.size()).sum();
         if (!moments_) return;
-        sum.moment.head(data_.width).noalias() +=
-            data_.x(passed).transpose() * eta.tail(passed.size());
+        add_rows(data_.x(passed.begin), eta.tail(passed.size()).data(), passed.size(), data_.width,
+                 sum.moment.data());
       });
       sum.gross = sum.risk;
       carried_[chunk + 1] = sum;

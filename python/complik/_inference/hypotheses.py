@@ -77,7 +77,8 @@ class _Blocks(NamedTuple):
 
 
 def _inverse_form(matrix: Floats, vector: Floats) -> float:
-    return float(vector @ np.linalg.solve(matrix, vector))
+    with np.errstate(over="ignore"):
+        return float(vector @ np.linalg.solve(matrix, vector))
 
 
 class Hypothesis:

@@ -9,7 +9,7 @@ from scipy import special
 
 from complik._common import FitError
 from complik._inference.estimate import Estimate
-from complik._inference.laws import chi_square_tail, critical_value, two_sided_quantile
+from complik._inference.laws import chi_square_tail, critical_value
 from complik._inference.profile import Profile
 from complik._parameters.domains import Domain
 
@@ -108,18 +108,22 @@ class Calibrated:
         # Beside one of several maxima, J / H can be far smaller than along most of the profile.
         return Profile(self._estimate, self._i, self._estimate.problem.objective.term_weight / 2)
 
-    def critical(self, tail: float) -> float:
-        """Return how many errors the estimate strays, to either side, with this probability.
+    @property
+    def _is_expanded(self) -> bool:
+        estimate = self._estimate
+        return estimate.variance.name == "sandwich" and estimate.problem.dependence.widens_intervals
 
-        For a sandwich over independent units, the normal quantile gains the Cornish-Fisher terms of
-        a studentised mean, less that of the kurtosis, which is small and hard to estimate; and one
-        for the parameters that the units' scores have fitted.
+    def _stretched(self, z: float) -> float:
+        """Return the number of errors that stands for a quantile of the errors' reference law.
+
+        For a sandwich over independent units, it gains the Cornish-Fisher terms of a studentised
+        mean, less that of the kurtosis, which is small and hard to estimate; and one for the
+        parameters that the units' scores have fitted.
         """
         estimate, i, dependence = self._estimate, self._i, self._estimate.problem.dependence
-        z = two_sided_quantile(tail, estimate.variance.df)
         if estimate.problem.learns_weights and estimate.variance.name != "bootstrap":
             return z * float(estimate.cost_of_weights[i])
-        if estimate.variance.name != "sandwich" or not dependence.widens_intervals:
+        if not self._is_expanded:
             return z
         student, fitted = (z**2 + 1) / 4, min(estimate.solution.chart.size, 10) / 2
         factor = 1 + estimate.skewness[i] ** 2 * max(z**4 + 2 * z**2 - 3, 0) / 18
@@ -127,7 +131,12 @@ class Calibrated:
         if dependence.has_noisy_curvature:
             # Half of Satterthwaite's term: the rest of that noise moves the estimate in step.
             factor += student * min(estimate.curvature_noise[i] / 4, 1 / _FEWEST_CURVATURE_DF)
-        return float(min(z * factor, two_sided_quantile(tail, _FEWEST_DF)))
+        return float(z * factor)
+
+    def critical(self, level: float) -> float:
+        """Return the interval's half-width, in errors."""
+        most = critical_value(level, _FEWEST_DF) if self._is_expanded else math.inf
+        return min(self._stretched(critical_value(level, self._estimate.variance.df)), most)
 
     def _allowance(self, side: float) -> float:
         """Return how many further errors the interval reaches on one side, against a bias."""
@@ -136,7 +145,7 @@ class Calibrated:
 
     def interval(self, level: float) -> tuple[float, float]:
         """Return the values that the test does not reject."""
-        critical = self.critical(1 - level)
+        critical = self.critical(level)
         limits = self._wald.limits(*(critical + self._allowance(side) for side in (-1, 1)))
         with suppress(FitError):
             if self.holds_profile:
@@ -157,19 +166,13 @@ class Calibrated:
 
     def _tail(self, distance: float) -> float:
         """Invert `critical`."""
-        df = self._estimate.variance.df
+        z = distance = min(distance, 1e30)
+        if self._stretched(distance) > distance:
+            from scipy.optimize import brentq
 
-        def tail_at(z: float) -> float:
-            return float(chi_square_tail(z * z, 1, df))
-
-        def excess(z: float) -> float:
-            return self.critical(max(tail_at(z), 1e-300)) - distance
-
-        if excess(distance) <= 1e-9 * distance:
-            return tail_at(distance)
-        from scipy.optimize import brentq
-
-        return tail_at(brentq(excess, 0, distance, xtol=1e-10))
+            z = brentq(lambda x: self._stretched(x) - distance, 0, distance, maxiter=1000)
+        most = chi_square_tail(distance**2, 1, _FEWEST_DF) if self._is_expanded else 1
+        return float(min(chi_square_tail(z**2, 1, self._estimate.variance.df), most))
 
 
 def interval(

@@ -8,7 +8,9 @@ from complik._common import Array, Floats
 from complik._objectives.base import Evaluation, Objective, sum_by
 from complik._objectives.pair_sum import PairSum
 
-_HALVINGS = 4
+_HALVINGS = 8
+#: With more units than this, the bias is a negligible part of the error.
+_MANY = 1e6
 
 
 class RankMargins(Objective):
@@ -17,17 +19,18 @@ class RankMargins(Objective):
     A unit then moves the score by its own terms and by everyone's ranks (Genest and others 1995).
     """
 
-    def __init__(self, pairs: PairSum, y: Floats, column: Array, factors: Floats) -> None:
-        """`factors` are the units' weights, which count in the ranks too."""
-        self._y, self._column, self._factors = y, column, factors
+    def __init__(
+        self, pairs: PairSum, y: Floats, column: Array, factors: Floats, one: float
+    ) -> None:
+        """`factors` are the units' weights, which count in the ranks. `one` is a unit's."""
+        self._y, self._column, self._factors, self._one = y, column, factors, one
         self._order = order = np.lexsort((y, column))
         new_column = np.append(True, np.diff(column[order]) != 0)
         self._ties = np.cumsum(new_column | np.append(True, np.diff(y[order]) != 0)) - 1
         self._weights = factors[pairs.units]
-        typical = float(np.average(factors, weights=factors > 0))
-        self._totals = np.bincount(column, self._weights)[column] + min(typical, 1)
+        self._totals = np.bincount(column, self._weights)[column] + one
         above = self._sum_above(self._weights[:, None])[:, 0]
-        self.uniform = 1 - (above + min(typical, 1) / 2) / self._totals
+        self.uniform = 1 - (above + one / 2) / self._totals
         x = -np.log(-np.log(self.uniform))
         self._pairs = replace(pairs, offset=x[:, None], constants=-x)
         self.term_weight = pairs.term_weight
@@ -68,6 +71,8 @@ class RankMargins(Objective):
         ratio of this gain to the bias, as in Quenouille's halving.
         """
         assert copies is not None
+        if copies.sum() > _MANY:
+            return 0 * phi
         rng, gained = np.random.default_rng(0), -self.evaluate(phi).gradient
         # The halves then do not depend on the order in which the units were given.
         order = np.argsort(np.bincount(self._pairs.units, self.uniform**0.5))
@@ -85,4 +90,4 @@ class RankMargins(Objective):
     def reweighted(self, factors: Floats) -> "RankMargins":
         """Return the sum with each unit's terms, and its part in the ranks, multiplied."""
         pairs = self._pairs.reweighted(factors)
-        return RankMargins(pairs, self._y, self._column, self._factors * factors)
+        return RankMargins(pairs, self._y, self._column, self._factors * factors, self._one)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from decimal import Decimal
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -54,6 +55,13 @@ class Constraints(NamedTuple):
         plain = {name: f"_{i}_" for i, name in enumerate(space.names)}
         names = "|".join(map(re.escape, sorted(plain, key=len, reverse=True)))
         swapped = re.sub(rf"`?(?<![\w.])({names})(?![\w.])`?", lambda m: plain[m[1]], text)
+        # formulaic reads neither an exponent, nor a sign that follows the equals sign.
+        swapped = re.sub(
+            r"(?<![\w.])(\d+\.?\d*|\.\d+)[eE][-+]?\d{1,3}\b",
+            lambda m: f"{Decimal(m[0]):f}",
+            swapped,
+        )
+        swapped = re.sub(r"=\s*([-+][^,]*)", r"= (\1)", swapped)
         try:
             parsed = LinearConstraints.from_spec(swapped, list(plain.values()))
         except (FormulaicError, KeyError, ValueError, RuntimeError, ZeroDivisionError):

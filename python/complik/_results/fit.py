@@ -104,14 +104,14 @@ class Fit(Generic[ModelType]):
 
     def _z(self) -> Floats:
         errors = self._estimate.errors
-        reaches_zero = [domain.lower <= 0 <= domain.upper for domain in self._space.domains]
+        reaches_zero = [domain.holds(0) for domain in self._space.domains]
         return self._estimate.solution.theta / np.where(
             (errors > 0) & np.array(reaches_zero, bool), errors, np.nan
         )
 
     @property
     def pvalues(self) -> pd.Series:
-        """The default test's p-value for each parameter being 0. NaN if it is fixed."""
+        """P-values for each parameter being 0, one-sided on a bound. NaN if it cannot be."""
         z = self._z()
         pvalues = chi_square_tail(z**2, 1, self._estimate.variance.df)
         for i in np.flatnonzero(np.abs(z) > 0).tolist():
@@ -297,9 +297,9 @@ class Fit(Generic[ModelType]):
         notes = {
             "The objective may be far from quadratic in {}, so intervals and p-values draw on the "
             "profile.": [x for x, rule in rules.items() if rule.holds_profile],
-            "The units are few or their scores skewed, so the interval and p-value of {} are more "
-            "cautious than the error suggests.": [
-                x for x, rule in rules.items() if rule.critical(1 - level) > 1.05 * usual
+            "The units are few or their scores skewed, so the interval of {} is wider than its "
+            "error suggests. Default tests follow the interval.": [
+                x for x, rule in rules.items() if rule.critical(level) > 1.05 * usual
             ],
             "The estimate of {} is biased, which its interval allows for.": list(
                 self._names[sizable]
@@ -329,8 +329,7 @@ class Fit(Generic[ModelType]):
                 row += ["fixed", "", "", "", ""]
             elif rest:
                 error, z, pvalue, *limits = rest
-                testable = self._space.domains[i].holds(0) and error > 0
-                test = [f"{z:.2f}", format_pvalue(pvalue)] if testable else ["", ""]
+                test = ["", ""] if math.isnan(z) else [f"{z:.2f}", format_pvalue(pvalue)]
                 row += [format_number(error), *test, *map(format_number, limits)]
             cells.append(row)
         return cells

@@ -86,9 +86,7 @@ class QIF(MarginalModel[QifFit], Model[QifFit]):
 
     def _notes(self, phi: Floats) -> list[str]:
         each = len(self._clusters.sizes) / (len(phi) * len(_BASES[self._correlation]))
-        note = (
-            f"With {each:.0f} groups for each equation, the errors and p-values may be too small."
-        )
+        note = f"With {each:.0f} groups for each equation, the errors may be too small."
         return [note] * (each < 100 and self._correlation != "independence")
 
     def _title(self) -> str:

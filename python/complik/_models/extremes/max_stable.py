@@ -178,8 +178,9 @@ class MaxStableField(MatrixModel[ExtremeFit]):
         if self._gev is not None:
             inner = self._gev.pairs_of(self._pair_sum([]), y)
         elif self._margins == "empirical":
-            factors = self._clusters.weights.values * 1.0
-            inner = RankMargins(self._pair_sum([]), y, self._columns, factors)
+            weights = self._clusters.weights
+            one = float(weights.values.mean()) if weights.kind == "sampling" else 1.0
+            inner = RankMargins(self._pair_sum([]), y, self._columns, 1.0 * weights.values, one)
         else:
             inner = self._pair_sum([], None, np.log(y), -np.log(y))
         return Mapped(inner, len(self._gumbel_start), self._process.link_values)
