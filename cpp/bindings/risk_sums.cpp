@@ -29,12 +29,12 @@ RiskData to_risk_data(py::handle source) {
           source.attr("ties").cast<std::string>() == "efron"};
 }
 
-template <class Task>
+template <class... More, class Task>
 auto with_risk_data(const Task& task) {
-  return [task](py::handle source, const Vector& beta) {
+  return [task](py::handle source, const Vector& beta, More... more) {
     const RiskData data = to_risk_data(source);
     require(beta.size() == data.width, "wrong number of parameters");
-    return task(data, beta);
+    return task(data, beta, more...);
   };
 }
 
@@ -109,9 +109,11 @@ void bind_risk_sums(py::module_& module) {
                return table;
              }));
 
-  module.def("find_residuals", with_risk_data([](const RiskData& data, const Vector& beta) {
-               Array<double> table({data.order.rows(), 1 + data.width});
-               without_gil([&, out = table.mutable_data()] { find_residuals(data, beta, out); });
+  module.def("find_residuals",
+             with_risk_data<bool>([](const RiskData& data, const Vector& beta, bool scores) {
+               const Index p = scores ? data.width : 0;
+               Array<double> table({data.order.rows(), 1 + p});
+               without_gil([&, out = table.mutable_data()] { find_residuals(data, beta, p, out); });
                return table;
              }));
 

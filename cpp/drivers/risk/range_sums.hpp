@@ -1,6 +1,8 @@
 // Sums over the times at which a row is at risk.
 #pragma once
 
+#include <numeric>
+
 #include "drivers/risk/risk_data.hpp"
 #include "math/scratch.hpp"
 
@@ -40,6 +42,11 @@ class RangeSums {
     }
     for_each_item(order_.stratum_chunks(), [&, tails = tails_[0]](Index stratum, Index) {
       const Span own = order_.times_of(stratum);
+      // A running sum in a register is several times faster than one passed on through memory.
+      if (width_ == 1) {
+        const auto last = std::reverse_iterator(tails + own.end);
+        return void(std::partial_sum(last, last + own.size(), last));
+      }
       for (Index i = (own.end - 1) * width_ - 1; i >= own.begin * width_; --i)
         tails[i] += tails[i + width_];
     });

@@ -30,11 +30,10 @@ inline void summarize_times(const RiskData& data, const Vector& beta, double* ou
   });
 }
 
-/// Fills a row for each row: its martingale residual and then its score residuals, unweighted.
-inline void find_residuals(const RiskData& data, const Vector& beta, double* out) {
+/// Fills a row for each row: its martingale residual and then `p` score residuals, unweighted.
+inline void find_residuals(const RiskData& data, const Vector& beta, Index p, double* out) {
   const RiskSets sets(data, beta, true);
   const RiskOrder& order = data.order;
-  const Index p = data.width;
   const auto relative_risk = [&](Index row) { return sets.risk(row) / data.weight(row); };
   // Takes away what a row was expected to add, given the hazard and the hazard-weighted mean.
   const auto compensate = [&](Index row, double factor, const double* hazard) {

@@ -39,7 +39,7 @@ class Dependence(ABC):
     df: float = np.inf
     #: How many data sets the default simulates.
     draws: int = 500
-    #: Whether H varies so much between data sets that the defaults allow for it.
+    #: Whether H varies so much between data sets that the default simulates it too.
     has_noisy_curvature = False
     #: Whether default intervals allow for the skewness and the fewness of the sandwich's units.
     widens_intervals = False
@@ -49,6 +49,10 @@ class Dependence(ABC):
     def variability(self, objective: Objective, phi: Floats, plain: bool) -> Floats:
         """Return the sandwich's J. A `plain` one treats ranks as if they were known margins."""
         raise NotImplementedError
+
+    def reach_noise(self, phi: Floats, covariance: Floats) -> float:
+        """Return the squared relative error of the volume over which scores are correlated."""
+        return 0.0
 
     @abstractmethod
     def blocks(self) -> tuple[Array, Floats, float]:
@@ -137,6 +141,15 @@ class Spatial(Dependence):
         self._coordinates, self._reach = coordinates, reach
         self._counted = np.broadcast_to(True, len(coordinates)) if counted is None else counted
         self.size = total("sites", len(coordinates))
+
+    def reach_noise(self, phi: Floats, covariance: Floats) -> float:
+        """Use the delta method, with steps towards 0 that leave no parameter's range."""
+        if self._reach is None:
+            return 0.0
+        here, steps = self._reach(phi), 0.01 * phi
+        falls = [np.log(here / self._reach(phi - step)) for step in np.diag(steps)]
+        slopes = self._coordinates.shape[1] * np.array(falls) / np.where(steps == 0, 1, steps)
+        return float(slopes @ covariance @ slopes)
 
     def _side(self, least: float = 0.0) -> float:
         """Return a side that gives about 1.5 ∛n windows, however unevenly the sites lie."""

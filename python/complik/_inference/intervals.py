@@ -123,12 +123,15 @@ class Calibrated:
         estimate, i, dependence = self._estimate, self._i, self._estimate.problem.dependence
         if estimate.problem.learns_weights and estimate.variance.name != "bootstrap":
             return z * float(estimate.cost_of_weights[i])
+        student = (z**2 + 1) / 4
+        if (noise := estimate.variance.noise) is not None:
+            return z * (1 + student * min(float(noise[i]) / 2, 1 / _FEWEST_DF))  # Satterthwaite's.
         if not self._is_expanded:
             return z
-        student, fitted = (z**2 + 1) / 4, min(estimate.solution.chart.size, 10) / 2
+        fitted = min(estimate.solution.chart.size, 10) / 2
         factor = 1 + estimate.skewness[i] ** 2 * max(z**4 + 2 * z**2 - 3, 0) / 18
         factor += (student + fitted) / dependence.effective_units
-        if dependence.has_noisy_curvature:
+        if i in estimate.problem.space.with_noisy_curvature:
             # Half of Satterthwaite's term: the rest of that noise moves the estimate in step.
             factor += student * min(estimate.curvature_noise[i] / 4, 1 / _FEWEST_CURVATURE_DF)
         return float(z * factor)

@@ -33,6 +33,8 @@ class Variance:
     noise_floor: float = 0.0
     #: Whether J is H times an estimated dispersion, so that several tests share one denominator.
     is_scaled: bool = False
+    #: The squared relative error of each natural parameter's variance, if that is known.
+    noise: Floats | None = None
 
 
 class Estimator(ABC):
@@ -134,7 +136,22 @@ class Simulated(Estimator):
         # The mean need not be 0: a bound can make an outcome impossible, or draws be approximate.
         variability = np.atleast_2d(np.cov(scores, rowvar=False))
         description = f"simulated scores, {self.n} draws"
-        return Variance("simulated", description, variability, self, problem.dependence.df)
+        noise = _noise_of_coefficients(problem, at, variability)
+        return Variance(
+            "simulated", description, variability, self, problem.dependence.df, noise=noise
+        )
+
+
+def _noise_of_coefficients(problem: Problem, at: Solution, variability: Floats) -> Floats | None:
+    """The part of a coefficient's variance that other sites add grows with the estimated range."""
+    noise = problem.dependence.reach_noise(at.phi, at.bread @ variability @ at.bread.T)
+    if not noise > 0:
+        return None
+    space = problem.space
+    lever = space.directions[: space.n_coefficients] @ at.bread
+    own = ((problem.objective.unit_scores(at.phi) @ lever.T) ** 2).sum(axis=0)
+    share = 1 - own / np.maximum((lever @ variability * lever).sum(axis=1), own + 1e-300)
+    return np.pad(noise * share**2, (0, space.size - space.n_coefficients))
 
 
 @dataclass(frozen=True)

@@ -132,7 +132,7 @@ class RiskSum(Objective):
         units = cohort.unit_of_rows()
         count = units[cohort.in_use()].max() + 1
         if self.ties != "exact":
-            residuals = core.find_residuals(self, phi)
+            residuals = core.find_residuals(self, phi, True)
             return sum_by(units[order.rows], residuals, count, self.weights)[:, 1:]
         firsts = order.row_starts[order.stratum_starts]
         of_strata = units[order.rows[firsts[:-1]]]

@@ -43,6 +43,8 @@ class Parameter(NamedTuple):
     origin: float = 0.0
     #: For a positive parameter, the power on which Wald intervals are formed. 0 is the log.
     power: float = 0.0
+    #: Whether so few terms bear on it that default intervals allow for the noise in H.
+    has_noisy_curvature: bool = False
 
 
 class Shares(NamedTuple):
@@ -126,6 +128,7 @@ class ParameterSpace:
         self.origin = np.array([0.0] * p + [other.origin for other in others])
         self.origin[:p] = coefficients.origin
         self.powers = [0.0] * p + [other.power for other in others]
+        self.with_noisy_curvature = {p + i for i, x in enumerate(others) if x.has_noisy_curvature}
         #: The working domain of each bounded parameter, by position.
         self.bounded = {
             p + i: other.domain.divided_by(other.scale)

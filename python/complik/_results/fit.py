@@ -297,8 +297,8 @@ class Fit(Generic[ModelType]):
         notes = {
             "The objective may be far from quadratic in {}, so intervals and p-values draw on the "
             "profile.": [x for x, rule in rules.items() if rule.holds_profile],
-            "The units are few or their scores skewed, so the interval of {} is wider than its "
-            "error suggests. Default tests follow the interval.": [
+            "The data are worth few independent units, or their scores are skewed, so the interval "
+            "of {} is wider than its error suggests. Default tests follow the interval.": [
                 x for x, rule in rules.items() if rule.critical(level) > 1.05 * usual
             ],
             "The estimate of {} is biased, which its interval allows for.": list(

@@ -170,7 +170,6 @@ class MaxStableField(MatrixModel[ExtremeFit]):
         if self._margins != "frechet" and found.default == "sandwich" and found.size < 200:
             # The scores of estimated margins have such heavy tails that the sandwich is too small.
             found.default = "jackknife"
-        found.has_noisy_curvature = found.default == "sandwich"
         return found
 
     def _objective_for(self, y: Floats) -> Objective:

@@ -64,7 +64,7 @@ class Process(NamedTuple):
         powers = Domain(0.0, 1.0 if on_arcs else 2.0, upper_closed=True)
         found = [
             Parameter("range", POSITIVE, self.unit),
-            Parameter("smoothness", powers, 1, on_arcs),
+            Parameter("smoothness", powers, 1, on_arcs, has_noisy_curvature=True),
         ]
         df = Parameter("df", Domain(0.0, MOST_DF, upper_closed=True))
         return [*found, df] if self.name == "extremal-t" else found

@@ -159,15 +159,16 @@ class CoxFit(RatioFit):
             return pd.DataFrame(
                 values, rows if dataset.index is None else dataset.index[rows], self._names
             )
-        risks, found = model._sum, core.find_residuals(model._sum, self._phi)
+        risks, has_columns = model._sum, kind in ("score", "dfbeta")
+        found = core.find_residuals(risks, self._phi, has_columns)
         if kind == "score":
             found = found[:, 1:] @ self._space.inverse
         elif kind == "dfbeta":
             found = found[:, 1:] @ (self._estimate.solution.bread @ self._space.basis.T)
             found *= 1 if risks.weights is None else risks.weights[:, None]
-        values = np.zeros((dataset.size, found.shape[1] if kind in ("score", "dfbeta") else 1))
-        values[risks.order.rows], values[~model._rows.kept] = found[:, : values.shape[1]], np.nan
-        if kind in ("score", "dfbeta"):
+        values = np.zeros((dataset.size, found.shape[1]))
+        values[risks.order.rows], values[~model._rows.kept] = found, np.nan
+        if has_columns:
             return pd.DataFrame(values, dataset.index, self._names, copy=False)
         m = values[:, 0]
         return dataset.wrap(
