@@ -229,7 +229,7 @@ def calls(entry: Entry, data: pd.DataFrame) -> Iterator[Callable[[], Any] | None
 def seconds(call: Callable[[], Any] | None) -> float:
     """Return the best of a few runs, or NaN if the model does not offer the call."""
     times: list[float] = []
-    while call and len(times) < 3 and sum(times) < 0.1:
+    while call and len(times) < 3 and sum(times) < 0.5:
         start = perf_counter()
         try:
             call()

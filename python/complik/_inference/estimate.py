@@ -115,11 +115,11 @@ class Estimate:
             )
 
     def restricted(self, null: Constraints, start: Floats | None = None) -> Solution:
-        """Maximise again, under further constraints."""
+        """Maximise again, under further constraints. Only a profile gives a `start`."""
         chart = Chart(self.problem.space, self.solution.chart.constraints.joined(null))
         starts = self.problem.starts_from(self.solution.phi if start is None else start)
         try:
-            found = self.problem.solve(chart, starts)
+            found = self.problem.solve(chart, starts, follows=start is not None)
         except FitError:
             if not self.problem.objective.can_vanish:
                 raise

@@ -48,10 +48,16 @@ class Problem:
         """The order of J / H. It grows with weights, but not with those that count copies."""
         return self.objective.term_weight / self.dependence.typical_copies
 
-    def solve(self, chart: Chart, starts: list[Floats], optimizer: str | None = None) -> Solution:
+    def solve(
+        self,
+        chart: Chart,
+        starts: list[Floats],
+        optimizer: str | None = None,
+        follows: bool = False,
+    ) -> Solution:
         """Maximise from these starts, and if that fails from the spare ones too."""
         try:
-            return maximize(self.objective, chart, starts, optimizer)
+            return maximize(self.objective, chart, starts, optimizer, follows)
         except FitError:
             if not (spare := self.spare()):
                 raise

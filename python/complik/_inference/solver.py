@@ -20,6 +20,8 @@ from complik._parameters.space import ParameterSpace
 _ROUGH = 3e-2
 #: The last step is taken, but H and J stay as they were this far before it.
 _TOLERANCE = 1e-11
+#: The height after a last step this long is off by its cube.
+_FOR_HEIGHT = 1e-5
 
 
 @dataclass(frozen=True)
@@ -75,9 +77,17 @@ class Solution:
 
 
 def maximize(
-    objective: Objective, chart: Chart, starts: Sequence[Floats], optimizer: str | None = None
+    objective: Objective,
+    chart: Chart,
+    starts: Sequence[Floats],
+    optimizer: str | None = None,
+    follows: bool = False,
 ) -> Solution:
-    """Climb from each start and keep the highest maximum, or raise `FitError`."""
+    """Climb from each start and keep the highest maximum, or raise `FitError`.
+
+    A search that `follows` a profile has a first start better than a pilot's maximum, and needs
+    only the height.
+    """
     places = [chart.locate(phi) for phi in starts]
     if not objective.is_gradient:
         if optimizer is not None:
@@ -87,14 +97,16 @@ def maximize(
     if optimizer is not None and chart.size:
         places = [_by_scipy(objective, chart, v, optimizer) for v in places]
     elif pilot is not None:
-        places = _rough_maxima(pilot, chart, places)
+        places = _distinct(places[:follows] + _rough_maxima(pilot, chart, places[follows:]))
     best: Point | None = None
     worst: Stuck | None = None
     for v in places:
         if (start := visit(objective, chart, v)) is None:
             continue
         try:
-            point = _climb_in_cones(objective, chart, start, _TOLERANCE, pilot)
+            point = _climb_in_cones(
+                objective, chart, start, _FOR_HEIGHT if follows else _TOLERANCE, pilot
+            )
             best = point if best is None or point.evaluation.value > best.evaluation.value else best
         except Stuck as stuck:
             worst = stuck if worst is None or stuck.value > worst.value else worst
@@ -158,14 +170,14 @@ def best_start(objective: Objective, space: ParameterSpace, starts: Sequence[Flo
 
 
 def _rough_maxima(pilot: Objective, chart: Chart, places: list[Floats]) -> list[Floats]:
-    """Move each start to the pilot's maximum, if it has one, and merge those that meet."""
+    """Move each start to the pilot's maximum, if it has one."""
     found: list[Floats] = []
     for v in places:
         if (start := visit(pilot, chart, v)) is not None:
             with suppress(Stuck):
                 v = climb(pilot, chart, start, _ROUGH).v
         found.append(v)
-    return _distinct(found)
+    return found
 
 
 def _distinct(places: list[Floats]) -> list[Floats]:

@@ -11,7 +11,7 @@ import numpy as np
 from complik._common import Array, Floats
 from complik._objectives.base import Evaluation, Objective
 from complik._parameters.jets import Jet
-from complik._structure.units import joint_codes
+from complik._structure.units import joint_codes, row_of_each
 
 
 def _total(laws: Floats) -> Jet:
@@ -60,7 +60,7 @@ class DelaySum(Objective):
             which = joint_codes(*seen)
             links = [tuple(np.flatnonzero(part).tolist()) for part in (a & b, a & ~b, b & ~a)]
             cells, shared = (
-                seen[:, np.unique(which, return_index=True)[1], None],
+                seen[:, row_of_each(which), None],
                 np.arange(len(links[0]) * self.most + 1),
             )
             sums = zip([0 * cells[0] + shared, *(cells - shared)], links, strict=True)

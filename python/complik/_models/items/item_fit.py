@@ -105,8 +105,8 @@ class ItemFit(Fit["Polychoric"]):
         scores = np.zeros((len(index), len(between)))
         for _ in range(100):
             ends = np.clip(np.array([low, high]) / own - scores @ slopes.T, -1e3, 1e3)
-            sign = np.where(ends.sum(axis=0) > 0, -1, 1)
-            inner, outer = np.sort(special.log_ndtr(sign * ends), axis=0)
+            # The nearer tail is the accurate one.
+            inner, outer = special.log_ndtr(np.where(ends[0] + ends[1] > 0, -ends[::-1], ends))
             ratios = np.exp(-(ends**2) / 2 - outer - np.log(-np.expm1(inner - outer))) / np.sqrt(
                 2 * np.pi
             )
@@ -142,7 +142,7 @@ class ItemFit(Fit["Polychoric"]):
                     f"{name!r} has the level {new.iloc[0]}, which the fitted data lack."
                 )
             sides.append([np.r_[-np.inf, cuts, -np.inf][codes], np.r_[cuts, np.inf, np.inf][codes]])
-        low, high = np.transpose(sides, (1, 2, 0))
+        low, high = np.ascontiguousarray(np.transpose(sides, (1, 2, 0)))
         return low, high, table.index
 
     def plot(self, kind: str = "correlation", ax: Any = None, **options: Any) -> Any:

@@ -1,5 +1,6 @@
 """Flows at each time, and links' laws of delay."""
 
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from complik._data.columns import as_column, refuse_infinity
 from complik._data.tables import is_reordering
 from complik._results.fit import Fit
 from complik._results.plots import axes_or_new, draw_matrix
+from complik._structure.units import joint_codes, row_of_each
 
 if TYPE_CHECKING:
     from complik._models.networks.tomography import NetworkTomography
@@ -58,8 +60,9 @@ class NetworkFit(Fit["NetworkTomography"]):
             np.empty((len(counts), routing.shape[1])),
             routing * theta[:-1] ** model._power,
         )
-        patterns, which = np.unique(~np.isnan(counts), axis=0, return_inverse=True)
-        for k, seen in enumerate(patterns):
+        gaps = np.isnan(counts)
+        which = reduce(joint_codes, gaps.T[gaps.any(axis=0)], np.zeros(len(counts), int))
+        for k, seen in enumerate(~gaps[row_of_each(which)]):
             gain = np.linalg.lstsq(spread[seen] @ routing[seen].T, spread[seen])[0]
             flows[which == k] = (
                 theta[:-1] + (counts[which == k] - routing @ theta[:-1])[:, seen] @ gain

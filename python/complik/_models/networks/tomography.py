@@ -120,7 +120,8 @@ class NetworkTomography(MatrixModel[NetworkFit]):
     def _table(self, y: Floats) -> Floats:
         table = np.full(self._observed.shape, np.nan)
         table[self._observed] = y
-        return table[self._clusters.rows]
+        # Sums down the columns are many times faster if each lies in one piece.
+        return table.T.take(self._clusters.rows, axis=1).T
 
     def _rates(self) -> list[Parameter | Shares]:
         self._unit = float(np.nanmean(self._table(self._y), axis=0).sum() / self._routing.sum())
