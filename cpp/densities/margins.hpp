@@ -110,7 +110,8 @@ struct NormalScale {
   static auto of(const Point& point) { return std::tuple(point.score, point.log_density); }
   static COMPLIK_OUTLINE std::tuple<Site, Site, Site> of(const Step& step) {
     // A rectangle's derivatives lose the cube of its width. So a very narrow cell is widened about
-    // its middle, which moves the copula's mean over it by about 1e-8, and its margin is put right.
+    // its middle, which moves the copula's mean over it by about 1e-8 / (1 - ρ), and its margin is
+    // put right.
     constexpr double kNarrowest = 5e-4;
     const Mask narrow = step.high.value - step.low.value < kNarrowest;
     const Site middle = 0.5 * (step.low + step.high), squared = square(middle);

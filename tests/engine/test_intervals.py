@@ -125,8 +125,34 @@ def test_the_default_statistic_rises_with_the_nulls_distance():
     assert (np.diff(statistics) > 0).all()
 
 
-@pytest.mark.parametrize(("text", "value"), [("-1", -1), ("1e-3", 0.001), ("-2.5E-1 + 1", 0.75)])
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [("-1", -1), ("2 * -0.5 - -3 / 4", -0.25), ("1e-3", 0.001), ("-2.5E-1 + 1", 0.75)],
+)
 def test_equations_take_signs_and_exponents(text, value):
     fit = FITS["skewed"]()
     z = (fit.params.iloc[0] - value) / fit.bse.iloc[0]
     assert fit.test(f"Intercept = {text}", "wald").statistic == pytest.approx(z**2)
+
+
+def test_a_chain_of_equations_is_each_of_its_links():
+    rng = np.random.default_rng(0)
+    model = cl.QuasiGLM.from_arrays(rng.normal(size=50), rng.normal(size=(50, 3)))
+    assert model.fit(fixed="x0 = 2 * x1 = 1").params.iloc[:2].tolist() == pytest.approx([1, 0.5])
+
+
+@pytest.mark.parametrize(
+    "text", ["x = 1e400", "x = 007", "x * x = 1", "x <= 1", "x = x", "x = 1 / 0"]
+)
+def test_what_is_no_linear_equation_is_refused(text):
+    with pytest.raises(cl.InputError, match="Cannot read"):
+        FITS["skewed"]().test(text.replace("x", "Intercept"))
+
+
+def test_a_nugget_on_its_bound_leaves_the_ratio_test_of_the_mean_near_walds():
+    build = partial(cl.GaussianField.from_arrays, coords=PLACES)
+    fits = (build(build(PLACES[:, 0]).simulate([0, 1, 1, 0], seed)).fit() for seed in range(9))
+    fit = next(fit for fit in fits if fit.at_boundary == ["nugget"])
+    for errors in (1, 2, 4):
+        null = {"Intercept": fit.params.Intercept + errors * fit.bse.Intercept}
+        assert fit.test(null, "lr").statistic ** 0.5 == pytest.approx(errors, rel=0.2)

@@ -8,6 +8,7 @@ import numpy as np
 
 from complik._common import FitError, Floats, InputError, listed
 from complik._inference.dependence import score_products
+from complik._inference.failures import Cause
 from complik._inference.newton import is_definite
 from complik._inference.problem import Problem
 from complik._inference.replicates import Replicator
@@ -43,7 +44,13 @@ def with_boundary_curvature(problem: Problem, at: Solution) -> Solution:
     change = (
         basis[:, on_bound] @ (wanted - efficient @ curvature @ efficient.T) @ basis[:, on_bound].T
     )
-    return replace(at, sensitivity=at.sensitivity + change)
+    mended = replace(at, sensitivity=at.sensitivity + change)
+    if mended.free.shape[1] < basis.shape[1] and not problem.space.repeats_on_bounds:
+        # Its score is the others' too, so its error would be 0 for want of any information.
+        raise Cause.UNIDENTIFIED.error(
+            problem.space, at.phi, [problem.space.names[i] for i in at.sides]
+        )
+    return mended
 
 
 def checked_variance(

@@ -40,6 +40,8 @@ class Cause(Enum):
         """Return the error for a search that ended at `phi`."""
         params, coefficients = space.named(phi), space.names[: space.n_coefficients]
         domain = space.domains[space.index(names[0])] if names else None
+        if self is Cause.INFINITE and len(names) == 1 and domain and np.isfinite(domain[:2]).all():
+            return Cause.AT_END.error(space, phi, names)
         message = self.value.format(names=listed(names), params=params, domain=domain)
         if self is Cause.INFINITE and not set(names).isdisjoint(coefficients):
             message += _SEPARATION

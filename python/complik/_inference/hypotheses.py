@@ -231,7 +231,7 @@ class Hypothesis:
             return self._result(
                 name, ratio * _inverse_form(blocks.v, self._gap) / curvature, blocks
             )
-        if estimate.solution.sides:
+        if self._null.matrix[:, list(estimate.solution.sides)].any():
             # On a bound the slope is not 0, and the curvature there is no measure of information.
             blocks = self._at_null[0]._replace(df=estimate.variance.df)
             return self._by_eigenvalues(name, adjust, ratio, blocks)

@@ -45,7 +45,7 @@ class Profile:
         if found is None:
             return 1e6
         if (
-            solution.sides
+            self._i in solution.sides
             and isinstance(found, Solution)
             and len(null.values) == 1
             and not self._is_held
