@@ -62,9 +62,24 @@ class Estimable(Generic[FitType], metaclass=_TakesDask):
 
     nobs: int
     n_dropped: int
-    _problem: Problem
     _start: Floats
     _fit_type: type[FitType]
+
+    @property
+    def _problem(self) -> Problem:
+        # A problem calls its model's methods. Only their names are stored, since a cycle would keep
+        # a discarded model's arrays until Python next looks for garbage.
+        stored, names = self._unbound
+        problem = object.__new__(type(stored))
+        vars(problem).update(vars(stored), **{k: getattr(self, name) for k, name in names.items()})
+        return problem
+
+    @_problem.setter
+    def _problem(self, problem: Problem) -> None:
+        fields = vars(problem).items()
+        names = {k: x.__name__ for k, x in fields if getattr(x, "__self__", None) is self}
+        blanks: dict[str, Any] = dict.fromkeys(names)
+        self._unbound: tuple[Problem, dict[str, str]] = replace(problem, **blanks), names
 
     @classmethod
     def _kept_whole(cls, arguments: dict[str, Any], table: Table) -> list[list[pd.Series]]:
