@@ -18,6 +18,7 @@ void bind_pair_sums(py::module_& module);
 void bind_space(py::module_& module);
 void bind_sequences(py::module_& module);
 void bind_linkage(py::module_& module);
+void bind_networks(py::module_& module);
 void bind_equations(py::module_& module);
 void bind_risk_sums(py::module_& module);
 void bind_special_functions(py::module_& module);
@@ -50,6 +51,7 @@ PYBIND11_MODULE(COMPLIK_MODULE, module) {
   bind_space(module);
   bind_sequences(module);
   bind_linkage(module);
+  bind_networks(module);
   bind_equations(module);
   bind_risk_sums(module);
   bind_special_functions(module);

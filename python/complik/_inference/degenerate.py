@@ -62,7 +62,7 @@ def checked_variance(
         return variance
     space = problem.space
     lever = space.directions @ at.bread
-    errors = np.einsum("ij,jk,ik->i", lever, variance.variability, lever)
+    errors = np.einsum("ij,ij->i", lever @ variance.variability, lever)
     naive = np.einsum("ij,ij->i", lever, space.directions)
     vanished = np.abs(errors) < 1e-10 * problem.inflation_unit * naive
     # Scores can all be tiny if what would inform, such as two rare events, never occurred.

@@ -253,7 +253,8 @@ class Independent(Dependence):
         """
         self.copies = self._copies = weights.copies
         self.size = total("units", float(self._copies.sum()))
-        self.typical_copies = float(self._copies.mean()) if weights.kind == "frequency" else 1.0
+        self._counts = weights.kind == "frequency"
+        self.typical_copies = float(self._copies.mean()) if self._counts else 1.0
         values = weights.values if informative is None else weights.values[informative]
         squares = values @ values if weights.kind == "sampling" else 0
         amount, squares, rows = total("weights", np.array([values.sum(), squares, len(values)]))
@@ -271,7 +272,7 @@ class Independent(Dependence):
         return self._products(scores)
 
     def _products(self, scores: Floats) -> Floats:
-        return total("products", score_products(scores, self._copies))
+        return total("products", score_products(scores, self._copies if self._counts else None))
 
     def blocks(self) -> tuple[Array, Floats, float]:
         """Leave out one unit at a time."""

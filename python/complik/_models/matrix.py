@@ -49,10 +49,11 @@ class MatrixModel(PairwiseModel[FitType]):
             raise InputError(
                 f"{'Y' if self._gaps else 'weights'!r} has missing values, and missing='raise'."
             )
-        rows = np.flatnonzero(usable if by_row is None else usable & (by_row > 0))
+        kept = usable if by_row is None else usable & (by_row > 0)
+        rows = np.flatnonzero(kept)
         if len(rows) == 0:
             raise InputError("No row is left: each has only missing values or a weight of 0.")
-        self._observed[np.setdiff1d(np.arange(shape[0]), rows, assume_unique=True)] = False
+        self._observed[np.flatnonzero(~kept)] = False
         unit_weights = UnitWeights.of_units(
             None if by_row is None else by_row[rows], len(rows), weight_type
         )

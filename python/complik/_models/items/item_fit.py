@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, special
+from scipy import linalg
 
-from complik._common import Floats, InputError, check_choice
-from complik._data.columns import as_array
+from complik._common import Array, Floats, InputError, check_choice
+from complik._data.columns import Column, as_array
 from complik._data.tables import Table, is_table
 from complik._inference.hypotheses import Hypothesis, TestResult
 from complik._inference.solver import maximize
+from complik._native import core
 from complik._parameters.constraints import Constraints
 from complik._parameters.factors import Factors
 from complik._results.fit import Fit
@@ -99,31 +100,25 @@ class ItemFit(Fit["Polychoric"]):
         pandas.DataFrame
             Rows by factors.
         """
-        (loadings, between), (low, high, index) = self._matrices, self._limits(new_data)
+        model, (loadings, between) = self.model, self._matrices
+        if new_data is None:
+            codes, index = list(model._codes(model._items.answers).T), model._index
+        else:
+            codes, index = self._read_answers(new_data)
         own = np.sqrt(np.maximum(1 - (loadings @ between * loadings).sum(axis=1), 1e-3))
-        slopes, prior = loadings / own[:, None], np.linalg.inv(between)
-        scores = np.zeros((len(index), len(between)))
-        for _ in range(100):
-            ends = np.clip(np.array([low, high]) / own - scores @ slopes.T, -1e3, 1e3)
-            # The nearer tail is the accurate one.
-            inner, outer = special.log_ndtr(np.where(ends[0] + ends[1] > 0, -ends[::-1], ends))
-            ratios = np.exp(-(ends**2) / 2 - outer - np.log(-np.expm1(inner - outer))) / np.sqrt(
-                2 * np.pi
-            )
-            pull = ratios[0] - ratios[1]
-            bend = pull**2 - ends[0] * ratios[0] + ends[1] * ratios[1]
-            curvature = np.einsum("nj,jf,jg->nfg", bend, slopes, slopes, optimize=True) + prior
-            step = np.linalg.solve(curvature, (pull @ slopes - scores @ prior)[..., None])[..., 0]
-            scores += step / np.maximum(np.abs(step).max(axis=1, keepdims=True), 1)
-            if np.abs(step).max() < 1e-8:
-                break
-        scores[(np.isinf(low) & np.isinf(high)).all(axis=1)] = np.nan
-        return pd.DataFrame(scores, index, self.model._factor_names)
+        cuts = list(map(np.divide, model._cuts(self._estimate.solution.phi), own))
+        scores = core.factor_scores(
+            list(map(Column, codes)),
+            len(index),
+            cuts,
+            loadings / own[:, None],
+            np.linalg.inv(between),
+        )
+        return pd.DataFrame(scores.T, index, model._factor_names, copy=False)
 
-    def _limits(self, new_data: Any) -> tuple[Floats, Floats, pd.Index]:
-        """Return the cuts on either side of each answer."""
+    def _read_answers(self, given: Any) -> tuple[list[Array], pd.Index]:
+        """Number each item's answers as the fitted ones, with -1 for none."""
         model = self.model
-        given = model._present(model._items.answers) if new_data is None else new_data
         if not is_table(given):
             given = pd.DataFrame(as_array(given, "new_data"))
             given = (
@@ -131,19 +126,16 @@ class ItemFit(Fit["Polychoric"]):
                 if given.shape[1] == len(model._names)
                 else given
             )
-        table, sides = Table(given), []
-        for name, levels, cuts in zip(
-            model._names, model._levels, model._cuts(self._estimate.solution.phi), strict=True
-        ):
+        table, found = Table(given), []
+        for name, levels in zip(model._names, model._levels, strict=True):
             answers = table.column(name)
             codes = levels.get_indexer(answers)
             if len(new := answers[(codes < 0) & answers.notna()]):
                 raise InputError(
                     f"{name!r} has the level {new.iloc[0]}, which the fitted data lack."
                 )
-            sides.append([np.r_[-np.inf, cuts, -np.inf][codes], np.r_[cuts, np.inf, np.inf][codes]])
-        low, high = np.ascontiguousarray(np.transpose(sides, (1, 2, 0)))
-        return low, high, table.index
+            found.append(codes)
+        return found, table.index
 
     def plot(self, kind: str = "correlation", ax: Any = None, **options: Any) -> Any:
         """Draw the correlations, what the factors leave of them, or a parameter's profile.

@@ -300,11 +300,16 @@ class Polychoric(Simulable[ItemFit]):
         sizes = self._items.sizes
         return np.where(self._answered, codes + np.cumsum(sizes) - sizes, sizes.sum())
 
-    def _present(self, y: Array) -> Any:
-        sizes, columns = self._items.sizes, {}
+    def _codes(self, y: Array) -> Array:
+        """Number each item's answers from 0, in the rows as given, with -1 for none."""
+        sizes = self._items.sizes
         codes = np.full((len(self._index), len(sizes)), -1)
-        codes[self._clusters.rows] = np.where(self._answered, y - np.cumsum(sizes) + sizes, -1)
-        for name, own, levels in zip(self._names, codes.T, self._levels, strict=True):
+        codes[self._clusters.rows] = np.where(self._answered, y - (np.cumsum(sizes) - sizes), -1)
+        return codes
+
+    def _present(self, y: Array) -> Any:
+        columns = {}
+        for name, own, levels in zip(self._names, self._codes(y).T, self._levels, strict=True):
             values = pd.Categorical.from_codes(own, levels, ordered=True)
             columns[name] = np.asarray(values) if levels.dtype.kind in "biuf" else values
         table = pd.DataFrame(columns, self._index)

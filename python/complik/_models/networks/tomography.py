@@ -19,12 +19,12 @@ from complik._models.matrix import MatrixModel
 from complik._models.networks.network_fit import NetworkFit
 from complik._objectives.base import Objective
 from complik._objectives.delay_sum import DelaySum
-from complik._objectives.traffic_sum import TrafficSum, shared_flows
+from complik._objectives.traffic_sum import LinkSums, TrafficSum, shared_flows
 from complik._parameters.constraints import Constraints
 from complik._parameters.domains import NOT_NEGATIVE, POSITIVE, PROBABILITY
 from complik._parameters.space import NO_COEFFICIENTS, Parameter, ParameterSpace, Shares
 
-_MOST_ROWS, _MOST_PARAMETERS = 1000, 6000
+_MOST_ROWS, _MOST_PARAMETERS, _MOST_STEPS = 1000, 6000, 30
 
 
 class NetworkTomography(MatrixModel[NetworkFit]):
@@ -74,14 +74,12 @@ class NetworkTomography(MatrixModel[NetworkFit]):
         self._is_traffic, self._power = model == "traffic", float(power)
         self._read(Y, None, "auto", missing)
         self._read_routing(routing)
-        own = self._rates() if self._is_traffic else self._delays(max_delay)
+        objective, own = self._rates() if self._is_traffic else self._delays(max_delay)
         space = ParameterSpace(NO_COEFFICIENTS, own)
         dependence = Independent(
             self._clusters.weights, default="sandwich" if space.size > 200 else None
         )
-        self._problem = Problem(
-            self._objective_for(self._y), space, dependence, self._starts, self._simulated
-        )
+        self._problem = Problem(objective, space, dependence, self._starts, self._simulated)
         return self
 
     def _read_routing(self, routing: Any) -> None:
@@ -114,52 +112,57 @@ class NetworkTomography(MatrixModel[NetworkFit]):
             raise InputError(
                 f"Rows {i[same][0]} and {k[same][0]} of routing are the same. Keep one."
             )
-        if len(unseen := np.flatnonzero(~self._observed.any(axis=0))):
+        if self._gaps and len(unseen := np.flatnonzero(~self._observed.any(axis=0))):
             raise InputError(f"Column {unseen[0]} of Y has no value. Leave it out.")
 
     def _table(self, y: Floats) -> Floats:
-        table = np.full(self._observed.shape, np.nan)
-        table[self._observed] = y
-        # Sums down the columns are many times faster if each lies in one piece.
-        return table.T.take(self._clusters.rows, axis=1).T
+        observed = self._observed
+        if len(y) == observed.size:
+            return np.ascontiguousarray(y, float).reshape(observed.shape)
+        table = np.full(observed.shape, np.nan)
+        table[observed] = y
+        return table.take(self._clusters.rows, axis=0)
 
-    def _rates(self) -> list[Parameter | Shares]:
-        self._unit = float(np.nanmean(self._table(self._y), axis=0).sum() / self._routing.sum())
+    def _rates(self) -> tuple[Objective, list[Parameter | Shares]]:
+        links = LinkSums.of(self._table(self._y), np.ones(self.nobs))
+        self._means, self._variances = links.moments()
+        self._unit = float(self._means.sum() / self._routing.sum())
         if not self._unit > 0:
             raise InputError("The links' counts must be positive on average.")
-        self._spread = (
-            float(np.nanvar(self._table(self._y), axis=0).sum() / self._routing.sum())
-            / self._unit**2
-        )
         rates = [Parameter(f"rate[{j}]", NOT_NEGATIVE, self._unit) for j in self._columns]
-        return [*rates, Parameter("scale", POSITIVE, self._unit ** (2 - self._power))]
+        scale = Parameter("scale", POSITIVE, self._unit ** (2 - self._power))
+        return self._traffic_sum(links), [*rates, scale]
 
-    def _delays(self, most: int | None) -> list[Parameter | Shares]:
+    def _traffic_sum(self, links: LinkSums) -> TrafficSum:
+        return TrafficSum(links, self._routing, self._products, self._power, self._unit)
+
+    def _delays(self, most: int | None) -> tuple[Objective, list[Parameter | Shares]]:
         table, paths = self._table(self._y), self._routing.toarray()
         check_counts(table, "Y", None)
-        alone, least = paths @ (1 - paths).T, np.nanmax(table, axis=0) / paths.sum(axis=1)
-        gaps = np.array(
-            [np.nanmax(column[:, None] - table, axis=0, initial=0) for column in table.T]
-        )
-        if ((gaps > 0) & (alone == 0)).any():
+        least = np.fmax.reduce(table / paths.sum(axis=1), axis=None)
+        self._check_steps(int(np.ceil(least)))  # Before any table of such delays is made.
+        objective = DelaySum.of(table, paths, np.ones(self.nobs))
+        alone, leads = paths @ (1 - paths).T, objective.leads()
+        if ((leads > 0) & (alone == 0)).any():
             raise InputError("A receiver's delay is shorter than that of one on its own path.")
-        needed = int(np.ceil(max(least.max(), (gaps / np.maximum(alone, 1)).max(), 1)))
+        needed = int(np.ceil(max(least, (leads / np.maximum(alone, 1)).max(), 1)))
         self._most = needed if most is None else check_count("max_delay", most, needed)
-        if self._most > 30 or self._most * len(self._columns) > _MOST_PARAMETERS:
-            raise InputError(f"Delays of up to {self._most} steps are too many. Use coarser steps.")
+        self._check_steps(self._most)
         steps = range(1, self._most + 1)
-        return [
+        return objective, [
             Shares([Parameter(f"delay[{j},{k}]", PROBABILITY) for k in steps])
             for j in self._columns
         ]
 
+    def _check_steps(self, most: int) -> None:
+        if most > _MOST_STEPS or most * len(self._columns) > _MOST_PARAMETERS:
+            raise InputError(f"Delays of up to {most} steps are too many. Use coarser steps.")
+
     def _objective_for(self, y: Floats) -> Objective:
         table, ones = self._table(y), np.ones(self.nobs)
-        if not self._is_traffic:
-            return DelaySum(table, self._routing.toarray(), self._most, ones)
-        return TrafficSum(
-            table / self._unit, self._routing, self._products, self._power, ones, np.log(self._unit)
-        )
+        if self._is_traffic:
+            return self._traffic_sum(LinkSums.of(table, ones))
+        return DelaySum.of(table, self._routing.toarray(), ones)
 
     def _starts(self) -> list[Floats]:
         if self._is_traffic:
@@ -170,21 +173,15 @@ class NetworkTomography(MatrixModel[NetworkFit]):
     @cached_property
     def _moment_start(self) -> Floats:
         """Match the links' means by proportional steps, which keep every rate positive."""
-        means, rates = (
-            np.nanmean(self._table(self._y), axis=0) / self._unit,
-            np.ones(len(self._columns)),
-        )
+        means, rates = self._means / self._unit, np.ones(len(self._columns))
         for _ in range(30):
             ratios = np.maximum(means, 1e-3) / (self._routing @ rates)
             rates *= ratios @ self._routing / np.maximum(self._routing.sum(axis=0), 1)
-        return np.append(
-            rates, self._spread * self._routing.sum() / (self._routing @ rates**self._power).sum()
-        )
+        spread = self._variances.sum() / self._unit**2
+        return np.append(rates, spread / (self._routing @ rates**self._power).sum())
 
     def _check_estimable(self, fixed: Constraints) -> None:
-        if self._is_traffic and len(
-            idle := np.flatnonzero(np.nanvar(self._table(self._y), 0) == 0)
-        ):
+        if self._is_traffic and len(idle := np.flatnonzero(self._variances == 0)):
             name = idle[0] if self._labels is None else self._labels[1][idle[0]]
             raise FitError(
                 f"The count on link {listed([name])} never varies, so the likelihood has no "
