@@ -17,6 +17,7 @@ MODELS = {
     "quasi, transforms": lambda d: cl.QuasiGLM(
         "y ~ scale(x) * arm + bs(age, df=4) + poly(time, 2) + C(w)", d, cluster="school"
     ),
+    "quasi, levels of a transform": lambda d: cl.QuasiGLM("y ~ C(center(x) > 1) * arm", d),
     "quasi, far from 0": lambda d: cl.QuasiGLM("y ~ age + np.exp(x)", d, weights="w"),
     "quasi, one weight of 0": lambda d: cl.QuasiGLM(
         "y ~ np.where(x > 0, x, 0) + arm.isin(['a'])",
@@ -132,7 +133,6 @@ def test_parts_without_a_usable_row_and_with_categories_of_their_own():
         (lambda d: cl.QuasiGLM("y ~ np.log(w / w[0])", d), "depend on other rows"),
         (lambda d: cl.QuasiGLM("y ~ I(school.isin(visit))", d), "depend on other rows"),
         (lambda d: cl.QuasiGLM("y ~ I(w @ w * visit)", d), "depend on other rows"),
-        (lambda d: cl.QuasiGLM("y ~ C(center(x) > 1)", d), "transform of all the rows"),
         (lambda d: cl.QIF("y ~ x", d, **BY), "QIF"),
         (lambda d: cl.QuasiGLM("y ~ x", d, weights=DATA.w.to_numpy()), "weights= holds values"),
     ],

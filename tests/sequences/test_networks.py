@@ -106,3 +106,40 @@ def test_routing_labels_that_partly_match_are_refused():
     Y = pd.DataFrame(np.random.default_rng(0).normal(100, 5, (50, 3)), columns=list("abc"))
     with pytest.raises(cl.InputError, match="no row for Y's column 'a'"):
         cl.NetworkTomography.from_arrays(Y, pd.DataFrame(np.tri(3), list("cbA")))
+
+
+def test_flows_at_times_with_gaps():
+    Y = traffic(60)
+    Y[np.random.default_rng(1).random(Y.shape) < 0.2] = np.nan
+    Y = Y[np.isfinite(Y).any(axis=1)]
+    fit = cl.NetworkTomography.from_arrays(Y, STAR, power=1.5).fit()
+    rates = fit.params.to_numpy()[:-1]
+    for found, y in zip(fit.predict().to_numpy(), Y, strict=True):
+        A, seen = STAR[np.isfinite(y)], y[np.isfinite(y)]
+        spread = A * rates**1.5
+        assert_allclose(found, rates + (seen - A @ rates) @ np.linalg.solve(spread @ A.T, spread))
+
+
+def test_delay_scores_with_lost_probes_and_long_paths():
+    tree = np.array([[1, 1, 1, 1, 0, 0, 0], [1, 1, 1, 0, 1, 0, 0], [1, 1, 0, 0, 0, 1, 0]])
+    tree = np.vstack([tree, [1, 0, 0, 0, 0, 0, 1]])
+    rng = np.random.default_rng(0)
+    theta = rng.dirichlet([6, 3, 2], 7)[:, 1:].ravel()
+    Y = rng.integers(3, size=(45, 7)) @ tree.T * np.where(rng.random((45, 4)) < 0.1, np.nan, 1)
+    paths = np.array(list(itertools.product(range(3), repeat=7)))
+    agree = paths @ tree.T == Y[:, None]
+
+    def by_probe(theta):
+        above = theta.reshape(7, 2)
+        chances = np.c_[1 - above.sum(axis=1), above][range(7), paths].prod(axis=1)
+        pairs = [
+            agree[..., i] * agree[..., k] @ chances for i, k in itertools.combinations(range(4), 2)
+        ]
+        return np.log(np.where(pairs, pairs, 1)).sum(axis=0)
+
+    model, scores = cl.NetworkTomography.from_arrays(Y, tree, "delay"), differences(by_probe, theta)
+    held = model.fit(fixed=dict(zip(model.param_names, theta, strict=True)), cov="sandwich")
+    assert held.loglik == pytest.approx(by_probe(theta).sum(), rel=1e-12)
+    assert_allclose(model.score(theta), scores.sum(axis=1), rtol=1e-6)
+    assert_allclose(held.variability, scores @ scores.T, rtol=1e-6, atol=1e-5)
+    assert_allclose(model.hessian(theta), differences(model.score, theta), rtol=1e-6, atol=1e-4)

@@ -1,9 +1,9 @@
-"""Formulas: formulaic does the algebra, and this module the missing rows, levels and offsets."""
+"""Formulas: formulaic parses them, and this module evaluates their factors on the right rows."""
 
-import ast
 import builtins
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
 from importlib import import_module
@@ -12,16 +12,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic import Formula, ModelSpec, SimpleFormula
+from formulaic import Formula, SimpleFormula
 from formulaic.errors import FormulaicError
 from formulaic.parser.types import Factor, Term
 from formulaic.transforms import TRANSFORMS
 from formulaic.utils.stateful_transforms import stateful_eval
 
 from complik._common import Array, InputError, listed
+from complik._data.coding import Coding, Values, read_factor
 from complik._data.columns import ONES, Column, as_column, refuse_infinity
-from complik._data.elementwise import is_elementwise, is_stateful, parse_expression
-from complik._data.scopes import NumPyWithLabels, callers_variables, names_in
+from complik._data.elementwise import is_elementwise, is_stateful
+from complik._data.scopes import callers_variables, column_read_whole, names_in
 from complik._data.tables import Table, as_series, read_vector
 from complik._parts import TooFewRows, across, is_part, needs_all_rows
 
@@ -74,7 +75,9 @@ class ModelFormula:
             self._terms.insert(0, Term([Factor("1", eval_method="literal")]))
         if re.search(r"-\s*offset\(", text):
             raise InputError("A minus removes a term. To subtract an offset, write offset(-x).")
-        self._spec: ModelSpec | None = None
+        self._coding: Coding | None = None
+        #: What transforms such as `center` have learned.
+        self._state: dict[str, Any] = {}
         self.names: list[str] = []
         #: The type that held each variable's labels in the fitted data, or None for numbers.
         self._held_labels: dict[str, str | None] = {}
@@ -95,7 +98,8 @@ class ModelFormula:
     @property
     def factors(self) -> list[Factor]:
         """The distinct variables and expressions on the right."""
-        return [f for f in dict.fromkeys(_factors_of(self._terms)) if f.expr != "1"]
+        found = dict.fromkeys(_factors_of(self._terms))
+        return [f for f in found if f.eval_method is not Factor.EvalMethod.LITERAL]
 
     def _set_aside(self, term: Term) -> bool:
         for factor in term.factors:
@@ -131,68 +135,53 @@ class ModelFormula:
                 columns[name] = table.coded(name) if name in coded else table.column(name)
             elif hasattr(held, "shape") and held.shape == (len(table.index),):  # type: ignore[union-attr]
                 columns[name] = read_vector(held, name, table, table.index)
-            elif held is None and is_value and name not in TRANSFORMS:
+            elif held is None and is_value:
                 is_bare = name in (factor.expr for factor in factors)
-                if is_bare or not hasattr(builtins, name):
+                if is_bare or not (name in TRANSFORMS or hasattr(builtins, name)):
                     table.column(name)
         for name, values in columns.items():
             if values.dtype.kind == "f":
                 refuse_infinity(values.to_numpy(), name, table.index)
         return pd.DataFrame(columns, index=pd.RangeIndex(len(table.index)), copy=False)
 
-    def _cannot_evaluate(self, error: Exception, variables: pd.DataFrame) -> InputError:
-        clashes = [name for name in variables if name in TRANSFORMS]
-        hint = f" The column {listed(clashes)} has the name of a transform." if clashes else ""
-        return InputError(f"Cannot evaluate the formula {self.text!r}: {error}{hint}")
-
-    def _run(self, factor: Factor, variables: pd.DataFrame) -> Any:
-        if factor.eval_method is Factor.EvalMethod.LOOKUP:
-            return variables[factor.expr]
-        state = {} if self._spec is None else deepcopy(self._spec.transform_state)
-        return self._call(factor, variables, state)
+    @contextmanager
+    def _explaining(self, variables: Iterable[str]) -> Iterator[None]:
+        """Put the blame for a failure on the formula, whose expressions can be any code."""
+        try:
+            yield
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:
+            clashes = [name for name in variables if name in TRANSFORMS]
+            hint = f" The column {listed(clashes)} has the name of a transform." if clashes else ""
+            raise InputError(f"Cannot evaluate the formula {self.text!r}: {error}{hint}") from error
 
     def _call(self, factor: Factor, variables: pd.DataFrame, state: dict[str, Any]) -> Any:
         names = {**TRANSFORMS, **self._context, **dict(variables.items())}
-        try:
-            with np.errstate(all="ignore"):
-                values = stateful_eval(factor.expr, names, None, state, None)
-        except InputError:
-            raise
-        except Exception as error:
-            raise self._cannot_evaluate(error, variables) from error
-        return getattr(values, "__wrapped__", values)
+        if factor.eval_method is Factor.EvalMethod.LOOKUP:
+            return names[factor.expr]
+        # Held in a byte, as Stata's files have it, an age's square would wrap round.
+        names |= {x: _widened(variables[x]) for x in names_in([factor]) if x in variables}
+        with self._explaining(variables), np.errstate(all="ignore"):
+            return stateful_eval(factor.expr, names, None, state, None)
 
-    def _is_stateful(self, factor: Factor) -> bool:
-        return any(is_stateful({**TRANSFORMS, **self._context}.get(x)) for x in names_in([factor]))
+    def _learn_jointly(self, learning: pd.DataFrame) -> dict[str, Any]:
+        """Return what the transforms learn from the whole columns of all parts."""
+        scope = {**TRANSFORMS, **self._context}
+        stateful = [
+            f for f in self.factors if any(is_stateful(scope.get(x)) for x in names_in([f]))
+        ]
+        if not (columns := [name for name in names_in(stateful) if name in learning]):
+            return {}
+        merge = partial(self._state_of, stateful)
+        return deepcopy(across(("formula", self.text), lambda: learning[columns], merge))
 
-    def _learn_jointly(self, learning: pd.DataFrame) -> None:
-        """Take levels from a row of each that any part has, and transforms from whole columns."""
-        stateful = [factor for factor in self.factors if self._is_stateful(factor)]
-        if any(factor.expr.startswith("C(") for factor in stateful):
-            needs_all_rows("A factor's levels depend on a transform of all the rows")
-        columns = [name for name in names_in(stateful) if name in learning]
-
-        def offer() -> tuple[pd.DataFrame, pd.DataFrame]:
-            plain = {f.expr: self._run(f, learning) for f in self.factors if f not in stateful}
-            table = pd.DataFrame(
-                {k: np.asarray(x) for k, x in plain.items() if np.ndim(x) == 1}, learning.index
-            ).dropna()
-            shown = np.arange(len(table)) < 10
-            for name, values in table.items():
-                if name.startswith("C(") or pd.Series(plain[name]).dtype.kind == "O":
-                    shown |= ~values.duplicated().to_numpy()
-            return learning.loc[table.index[shown]], learning[columns] if columns else learning[:0]
-
-        spec = across(("formula", self.text), offer, partial(self._spec_of, stateful))
-        self._spec = deepcopy(spec)
-
-    def _spec_of(self, stateful: list[Factor], offers: list[tuple[pd.DataFrame, ...]]) -> ModelSpec:
-        shown, columns = (pd.concat(each, ignore_index=True) for each in zip(*offers, strict=True))
+    def _state_of(self, stateful: list[Factor], parts: list[pd.DataFrame]) -> dict[str, Any]:
         state: dict[str, Any] = {}
+        columns = pd.concat(parts, ignore_index=True)
         for factor in stateful:
             self._call(factor, columns, state)
-        blank = ModelSpec(formula=SimpleFormula(self._terms), transform_state=state)
-        return self._materialize(blank, shown).model_spec
+        return state
 
     def evaluate(self, factor: Factor, table: Table) -> tuple[Any, Array]:
         """Return a factor's values, and where a variable that it uses is missing."""
@@ -200,7 +189,8 @@ class ModelFormula:
             values = table.column(factor.expr)
             return values, values.isna().to_numpy()
         variables = self._variables([factor], table)
-        return self._run(factor, variables), variables.isna().any(axis=1).to_numpy()
+        values = self._call(factor, variables, deepcopy(self._state))
+        return getattr(values, "__wrapped__", values), variables.isna().any(axis=1).to_numpy()
 
     def vector(self, factor: Factor, table: Table) -> pd.Series:
         """Return a factor's values, missing wherever its variables are, as in ``I(y > 0)``."""
@@ -227,62 +217,70 @@ class ModelFormula:
             self.names = [_plain_name(term) for term in self._terms]
             self.term_columns = {name: [j] for j, name in enumerate(self.names)}
             return plain
-        # Text is slow at every step, so it is coded once, unless an expression reads it.
-        bare = [f.expr for f in self.factors if f.eval_method is Factor.EvalMethod.LOOKUP]
-        computed = names_in(f for f in self.factors if f.expr not in bare)
-        text = [x for x in bare if x not in computed and not is_part() and table.is_text(x)]
-        variables = self._variables(_factors_of(self._terms), table, text)
-        for name in (name for name in bare if name in variables):
-            if name in text or variables[name].dtype == object:
-                try:
-                    coded = variables[name].astype("category")
-                except TypeError as error:
-                    raise self._cannot_evaluate(error, variables) from error
-                _refuse_spoiled_numbers(coded.cat.categories, name)
-                variables[name] = variables[name] if name in computed or is_part() else coded
+        variables, coded, is_computed = self._covariates(table)
+        for name in (f.expr for f in self.factors if f.expr in variables):
+            if variables[name].dtype.kind in "mM":
+                raise InputError(f"The covariate {name!r} holds dates. Make it a number.")
+            if variables[name].dtype == object or name in coded:
+                with self._explaining(variables):
+                    _refuse_spoiled_numbers(variables[name], name)
         known = variables.notna().all(axis=1).to_numpy()
-        if not (known & usable).any():
+        if not (learning := known & usable).any():
             raise TooFewRows("Every row has a missing value in a column that the model uses.")
-        learning = variables if (known & usable).all() else variables[known & usable]
         self._held_labels = {
             name: x.dtype.name if x.dtype.kind == "O" else None for name, x in variables.items()
         }
-        self._check_listed_levels(learning)
-        if is_part():
-            self._learn_jointly(learning)
-            self._new_levels(learning, refuse=True)
-        spec = deepcopy(self._spec) if is_part() else ModelSpec(formula=SimpleFormula(self._terms))
-        matrix = self._materialize(spec, learning)
-        self._spec = matrix.model_spec
-        self.names = list(self._spec.column_names)
-        self.term_columns = {str(term): at for term, at in self._spec.term_indices.items()}
-        parts = [matrix.__wrapped__]
-        if len(rest := variables[known & ~usable]):
-            rest = rest[~self._new_levels(rest, refuse=False)]
-            parts += (
-                [self._materialize(deepcopy(self._spec), rest).__wrapped__] if len(rest) else []
-            )
-        return self._columns(parts, len(variables))
+        # An expression may depend on other rows, or give a value where its variables have none.
+        is_split = is_computed and not learning.all()
+        shown = variables[learning] if is_split else variables
+        self._state = self._learn_jointly(shown) if is_part() else {}
+        values = self._values(shown, self._state)
+        with self._explaining(variables):
+            coding = Coding(self._terms, values, learning[learning] if is_split else learning)
+        self._coding, self.names, self.term_columns = coding, coding.names, coding.term_columns
+        pieces = [(learning if is_split else slice(None), coding.columns(values, refuse=False))]
+        if is_split and (rest := known & ~usable).any():
+            values = self._values(variables[rest], deepcopy(self._state))
+            pieces.append((rest, coding.columns(values, refuse=False)))
+        # A factor of one level has no column in which to show that it is missing.
+        is_hidden = any(len(x) == 1 for x in coding.levels.values()) and not known.all()
+        return _joined(pieces, known) if is_split or is_hidden else pieces[0][1]
 
     def encode(self, table: Table) -> list[Column]:
         """Return the design's columns for new data."""
-        if self._spec is None:
+        if self._coding is None:
             return [
                 ONES if term == "1" else as_column(table.column(name), name)
                 for term, name in zip(self._terms, self.names, strict=True)
             ]
-        variables = self._variables(_factors_of(self._terms), table)
-        known = variables.dropna()
-        # formulaic would judge each column's kind afresh, and take a factor's codes for numbers.
+        variables = self._covariates(table)[0]
+        known = variables.notna().all(axis=1).to_numpy()
+        shown = variables if known.all() else variables[known]
+        # A factor's codes may come as plain numbers.
         for name, held_labels in self._held_labels.items():
             if held_labels:
-                known = known.assign(**{name: known[name].astype(held_labels)})
-            elif known[name].dtype.kind == "O":
+                shown = shown.assign(**{name: shown[name].astype(held_labels)})
+            elif shown[name].dtype.kind == "O":
                 raise InputError(f"{name!r} held numbers in the fitted data, and must here too.")
-        self._new_levels(known, refuse=True)
-        return self._columns(
-            [self._materialize(deepcopy(self._spec), known).__wrapped__], len(variables)
-        )
+        columns = self._coding.columns(self._values(shown, deepcopy(self._state)), refuse=True)
+        return columns if known.all() else _joined([(known, columns)], known)
+
+    def _covariates(self, table: Table) -> tuple[pd.DataFrame, list[str], bool]:
+        """Return the variables, those whose text is coded, and whether any factor is computed."""
+        direct = {f: column_read_whole(f, table.names) for f in self.factors}
+        computed = names_in(f for f, name in direct.items() if name is None)
+        # Text is slow at every step, so it is coded once, unless an expression reads it.
+        alone = [x for x in dict.fromkeys(direct.values()) if x is not None and x not in computed]
+        text = [name for name in alone if table.is_text(name)]
+        with self._explaining(()):
+            return self._variables(self.factors, table, text), text, bool(computed)
+
+    def _values(self, variables: pd.DataFrame, state: dict[str, Any]) -> Values:
+        with self._explaining(variables):
+            return {
+                f.expr: read_factor(self._call(f, variables, state), f.expr, len(variables))
+                for f in self.factors
+            }
 
     def _plain_columns(self, table: Table) -> list[Column] | None:
         """Return the terms as they lie in the table, if they are all plain numeric columns."""
@@ -291,7 +289,7 @@ class ModelFormula:
             factor, *others = term.factors
             if term == "1":
                 columns.append(ONES)
-            elif others or factor.expr not in table.names or table.is_text(factor.expr):
+            elif others or factor.expr not in table.names or table.has_labels(factor.expr):
                 return None
             elif (values := table.column(factor.expr)).dtype.kind in "biuf":
                 columns.append(as_column(values, factor.expr))
@@ -299,74 +297,34 @@ class ModelFormula:
                 return None
         return columns
 
-    def _materialize(self, spec: ModelSpec, variables: pd.DataFrame) -> Any:
-        if dates := [name for name in variables if variables[name].dtype.kind in "mM"]:
-            used = {factor.expr for factor in _factors_of(self._terms)}
-            if bare := used.intersection(dates):
-                raise InputError(f"The covariate {listed(bare)} holds dates. Make it a number.")
-        categories = variables.select_dtypes("category").items()
-        levels = {name: _used_levels(values) for name, values in categories}
-        try:
-            with np.errstate(all="ignore"):
-                context = {"np": NumPyWithLabels(), **self._context}
-                return spec.get_model_matrix(variables.assign(**levels), context=context)
-        except (FormulaicError, TypeError, ValueError) as error:
-            raise self._cannot_evaluate(error, variables) from error
 
-    def _check_listed_levels(self, variables: pd.DataFrame) -> None:
-        """Refuse a level that C(x, levels=...) leaves out, which formulaic would miscode."""
-        for factor in (factor for factor in self.factors if factor.expr.startswith("C(")):
-            for keyword in getattr(parse_expression(factor.expr)[0], "keywords", ()):
-                if keyword.arg == "levels":
-                    levels = self._call(Factor(ast.unparse(keyword.value)), variables, {})
-                    values = as_series(self._run(factor, variables), factor.expr).dropna()
-                    if levels is not None and len(rest := values[~values.isin(list(levels))]):
-                        raise InputError(
-                            f"{factor.expr} leaves out the level {listed(rest.unique())}."
-                        )
-
-    def _new_levels(self, variables: pd.DataFrame, refuse: bool) -> Array:
-        """Find rows with a level that the fit has not seen, which formulaic would miscode."""
-        assert self._spec is not None
-        new = np.zeros(len(variables), bool)
-        for factor in set(_factors_of(self._terms)):
-            levels = self._spec.encoder_state.get(factor.expr, (None, {}))[1].get("categories")
-            if levels is not None:
-                values = as_series(self._run(factor, variables), factor.expr)
-                unseen = (values.notna() & ~values.isin(levels)).to_numpy()
-                if refuse and unseen.any():
-                    raise InputError(
-                        f"{factor.expr!r} has the level {listed(values[unseen].unique())}, "
-                        "which the fitted data do not have."
-                    )
-                new |= unseen
-        return new
-
-    def _columns(self, parts: list[pd.DataFrame], rows: int) -> list[Column]:
-        whole = pd.concat(parts) if len(parts) > 1 else parts[0]
-        if len(parts) > 1 or len(whole) < rows:
-            whole = whole.astype(float).reindex(pd.RangeIndex(rows))
-        return [
-            ONES
-            if name == "Intercept" and "1" in self.term_columns
-            else as_column(whole.iloc[:, j], name)
-            for j, name in enumerate(self.names)
-        ]
+def _widened(values: pd.Series) -> pd.Series:
+    is_narrow = values.dtype.kind in "iu" and values.dtype != np.int64
+    return values.astype(np.int64) if is_narrow and values.max() < 2**63 else values
 
 
-def _used_levels(values: pd.Series) -> pd.Series:
-    """Pandas sorts all the codes to find the unused levels, even if there are none."""
-    used = np.bincount(values.cat.codes.to_numpy(int) + 1, minlength=len(values.cat.categories) + 1)
-    return values if used[1:].all() else values.cat.remove_unused_categories()
+def _joined(pieces: Sequence[tuple[Any, list[Column]]], known: Array) -> list[Column]:
+    """Put each piece's columns in its rows, with NaN elsewhere and in the rows not `known`."""
+    joined = []
+    for parts in zip(*(columns for _, columns in pieces), strict=True):
+        if parts[0] is ONES:
+            joined.append(ONES)
+            continue
+        whole = np.full(len(known), np.nan)
+        for (rows, _), part in zip(pieces, parts, strict=True):
+            whole[rows] = part.values
+        whole[~known] = np.nan
+        joined.append(Column(whole))
+    return joined
 
 
 def _plain_name(term: Term) -> str:
     return "Intercept" if term == "1" else term.factors[0].expr
 
 
-def _refuse_spoiled_numbers(values: pd.Index, name: str) -> None:
+def _refuse_spoiled_numbers(values: pd.Series, name: str) -> None:
     """One "n/a" makes a column of numbers text, and so a factor with a level for each number."""
-    levels = pd.Series(values)
+    levels = pd.Series(values.astype("category").cat.categories)
     words = levels[pd.to_numeric(levels, errors="coerce").isna()]
     if len(levels) > 20 and len(words) < len(levels) / 10:
         among = f", among them {listed(words)}" if len(words) else ""

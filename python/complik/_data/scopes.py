@@ -3,33 +3,14 @@
 import ast
 import inspect
 from collections import ChainMap
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from formulaic.parser.types import Factor
 from formulaic.transforms import TRANSFORMS
 
 from complik._data.elementwise import parse_expression
 from complik._parts import TURN
-
-
-class NumPyWithLabels:
-    """NumPy, but `where` gives labels as a Series: formulaic would take an array for numbers."""
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(np, name)
-
-    @staticmethod
-    def where(condition: Any, *choices: Any) -> Any:
-        """Choose between values, row by row."""
-        chosen = np.where(condition, *choices)
-        if not choices or chosen.dtype.kind not in "OU":
-            return chosen
-        return pd.Series(
-            chosen, condition.index if isinstance(condition, pd.Series) else None, object
-        )
 
 
 def callers_variables() -> Mapping[str, Any]:
@@ -62,3 +43,21 @@ def names_in(factors: Iterable[Factor]) -> dict[str, bool]:
                 is_value = node not in called and not (node in owners and name in TRANSFORMS)
                 names[name] = names.get(name, False) or is_value
     return names
+
+
+def column_read_whole(factor: Factor, columns: Collection[str]) -> str | None:
+    """Return the variable that a factor takes as it is, as ``g`` and ``C(g, Sum)`` do."""
+    if factor.eval_method is Factor.EvalMethod.LOOKUP:
+        return factor.expr
+    tree, spelled = parse_expression(factor.expr)
+    read = [
+        x for x in ast.walk(tree) if isinstance(x, ast.Name) and spelled.get(x.id, x.id) in columns
+    ]
+    if (
+        isinstance(tree, ast.Call)
+        and ast.unparse(tree.func) == "C"
+        and read
+        and read == tree.args[:1]
+    ):
+        return spelled.get(read[0].id, read[0].id)
+    return None

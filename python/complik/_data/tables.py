@@ -31,8 +31,8 @@ def as_series(values: Any, name: str) -> pd.Series:
     return pd.Series(array, copy=False)
 
 
-def _coded_text(values: Any) -> pd.Series:
-    seen = sorted(values.drop_nulls().unique().to_list())
+def _coded_text(values: Any, levels: list[str] | None = None) -> pd.Series:
+    seen = sorted(values.drop_nulls().unique().to_list()) if levels is None else levels
     codes = values.replace_strict([*seen, None], [*range(len(seen)), -1], return_dtype=nw.Int32)
     return pd.Series(pd.Categorical.from_codes(codes.to_numpy(), seen), copy=False)
 
@@ -45,10 +45,10 @@ def _from_narwhals(values: Any) -> pd.Series:
         return _coded_text(values).astype(object)
     if values.dtype not in (nw.Enum, nw.Categorical):
         return pd.Series(values.to_numpy(), copy=False)
+    if values.implementation.is_pyarrow():
+        return values.to_pandas()
     # The categories of a polars Categorical have no order of their own, so they sort as text.
-    ordered = values.dtype == nw.Enum or values.implementation.is_pyarrow()
-    levels = values.cat.get_categories().to_list() if ordered else None
-    return pd.Series(pd.Categorical(values.to_list(), categories=levels))
+    return _coded_text(values, list(values.dtype.categories) if values.dtype == nw.Enum else None)
 
 
 def _plain_types(values: pd.Series) -> pd.Series:
@@ -118,20 +118,29 @@ class Table:
         return _plain_types(_from_narwhals(values))
 
     def is_text(self, name: str) -> bool:
-        """Whether a column's type is one for strings alone."""
+        """Whether a column's type, or its first rows, show that it holds strings."""
         if self.names.count(name) != 1:
             return False
         values = self._data[name]
-        if isinstance(values, pd.Series):
-            return isinstance(values.dtype, pd.StringDtype) and values.notna().any()
-        return bool(values.dtype == nw.String and values.null_count() < len(values))
+        if not isinstance(values, pd.Series):
+            return bool(values.dtype == nw.String and values.null_count() < len(values))
+        if values.dtype == object:
+            return any(isinstance(each, str) for each in values.array[:100])
+        return isinstance(values.dtype, pd.StringDtype) and values.notna().any()
+
+    def has_labels(self, name: str) -> bool:
+        """Whether a column is text, or has categories that would take long to read."""
+        if self.names.count(name) != 1 or isinstance(self._data, pd.DataFrame):
+            return self.is_text(name)
+        return self.is_text(name) or self._data.schema[name] in (nw.Enum, nw.Categorical)
 
     def coded(self, name: str) -> pd.Series:
         """Return a text column as sorted categories, without making a Python string of each row."""
         values = self._data[name]
-        if isinstance(values, pd.Series):
-            return values.reset_index(drop=True).astype("category")
-        return _coded_text(values)
+        if not isinstance(values, pd.Series):
+            return _coded_text(values)
+        codes, seen = pd.factorize(values.to_numpy() if values.dtype == object else values.array)
+        return pd.Series(pd.Categorical(seen).take(codes, allow_fill=True), copy=False)
 
 
 def named_columns(argument: Any, table: Table) -> list[pd.Series]:

@@ -111,6 +111,13 @@ class UnitWeights(NamedTuple):
         return [("Weights", f"{self.kind}, totalling {total('weights', self.values.sum()):,g}")]
 
 
+def rows_left(kept: Array) -> Array:
+    """Return the positions of the rows that are kept, of which there must be some."""
+    if len(rows := np.flatnonzero(kept)) == 0:
+        raise TooFewRows("No row is left: each has a missing value or a weight of 0.")
+    return rows
+
+
 class Clusters(NamedTuple):
     """The rows that a model keeps, sorted so that each unit's lie together."""
 
@@ -123,9 +130,7 @@ class Clusters(NamedTuple):
     def of(cls, codes: Array, usable: Any, weights: Floats | None, weight_type: str) -> "Clusters":
         """Group the usable rows that have a group and a positive weight."""
         kept = usable & (codes >= 0) & (True if weights is None else weights > 0)
-        rows = np.flatnonzero(kept)
-        if len(rows) == 0:
-            raise TooFewRows("No row is left: each has a missing value or a weight of 0.")
+        rows = rows_left(kept)
         rows = rows[stable_order(codes[rows])]
         begins = np.append(True, codes[rows[1:]] != codes[rows[:-1]])
         by_row = None if weights is None else weights[rows]

@@ -18,7 +18,7 @@ from complik._parameters.space import ParameterSpace
 from complik._parts import across, total, typical
 from complik._results.fit import Fit
 from complik._results.plots import draw_residuals
-from complik._structure.units import Clusters, group_codes, read_weights
+from complik._structure.units import Clusters, group_codes, read_weights, rows_left
 from complik._structure.visits import Visits
 
 _SAMPLE = 5000
@@ -137,7 +137,7 @@ class MeanModel(FromArrays, Estimable[FitType]):
             self._clusters, self._visits = Visits.arrange(clusters, labels, times)
             self._kept = self._clusters.rows
         elif (by_row is not None or found.complete < dataset.size) and not usable.all():
-            self._kept = Clusters.of(np.arange(dataset.size), usable, None, "auto").rows
+            self._kept = rows_left(usable)
         self.nobs = dataset.size if isinstance(self._kept, slice) else len(self._kept)
         self.n_dropped = (
             dataset.size - self.nobs - (0 if by_row is None else int((by_row == 0).sum()))

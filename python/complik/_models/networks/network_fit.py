@@ -11,7 +11,7 @@ from complik._data.columns import as_column, refuse_infinity
 from complik._data.tables import is_reordering
 from complik._results.fit import Fit
 from complik._results.plots import axes_or_new, draw_matrix
-from complik._structure.units import joint_codes, row_of_each
+from complik._structure.units import joint_codes, stable_order
 
 if TYPE_CHECKING:
     from complik._models.networks.tomography import NetworkTomography
@@ -56,26 +56,14 @@ class NetworkFit(Fit["NetworkTomography"]):
         refuse_infinity(counts, "new_data")
         if counts.ndim != 2 or counts.shape[1] != len(routing):
             raise InputError(f"new_data needs a column for each of the {len(routing)} links.")
-        flows, spread = (
-            np.empty((len(counts), routing.shape[1])),
-            routing * theta[:-1] ** model._power,
-        )
-        gaps = np.isnan(counts)
-        which = reduce(joint_codes, gaps.T[gaps.any(axis=0)], np.zeros(len(counts), int))
-        for k, seen in enumerate(~gaps[row_of_each(which)]):
-            gain = np.linalg.lstsq(spread[seen] @ routing[seen].T, spread[seen])[0]
-            flows[which == k] = (
-                theta[:-1] + (counts[which == k] - routing @ theta[:-1])[:, seen] @ gain
+        flows = _conditional_means(counts, routing, theta[:-1], theta[:-1] ** model._power)
+        if flows.min(initial=0) < 0:
+            spoiled = (flows < 0).any(axis=1) & ~(counts < 0).any(axis=1)
+            flows[spoiled] = _fit_proportionally(
+                np.maximum(flows[spoiled], 1e-3 * theta[:-1]), counts[spoiled], routing
             )
-        spoiled = (flows < 0).any(axis=1) & ~(counts < 0).any(axis=1)
-        flows[spoiled] = _fit_proportionally(
-            np.maximum(flows[spoiled], 1e-3 * theta[:-1]), counts[spoiled], routing
-        )
-        return pd.DataFrame(
-            flows,
-            getattr(given, "index", None) if isinstance(given, pd.DataFrame) else None,
-            model._columns,
-        )
+        index = given.index if isinstance(given, pd.DataFrame) else None
+        return pd.DataFrame(flows, index, model._columns, copy=False)
 
     def plot(self, kind: str = "estimates", ax: Any = None, **options: Any) -> Any:
         """Draw the ``"estimates"`` of the rates or of the delays' laws, or a profile."""
@@ -96,6 +84,20 @@ class NetworkFit(Fit["NetworkTomography"]):
         ax.set(xlabel="flow", ylabel="rate")
         ax.locator_params("x", integer=True)
         return ax
+
+
+def _conditional_means(counts: Floats, routing: Floats, means: Floats, variances: Floats) -> Floats:
+    """Times that lack the same links share one inverse."""
+    spread, gaps = routing * variances, np.isnan(counts)
+    covariance, pulls = spread @ routing.T, np.where(gaps, 0, counts - routing @ means)
+    which = reduce(joint_codes, filter(np.any, gaps.T), np.zeros(len(counts), int))
+    for times in np.split(stable_order(which), np.cumsum(np.bincount(which)))[:-1]:
+        seen = ~gaps[times[0]]
+        inverse = np.linalg.pinv(
+            covariance * np.outer(seen, seen), 1e-15 * len(seen), hermitian=True
+        )
+        pulls[times] = pulls.take(times, axis=0) @ inverse
+    return means + pulls @ spread
 
 
 def _fit_proportionally(flows: Floats, counts: Floats, routing: Floats) -> Floats:

@@ -1,0 +1,67 @@
+"""The design's columns, against formulaic's own matrices and against arithmetic."""
+
+import formulaic
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import complik as cl
+
+TERMS = """
+f | 0 + f | f * g | 0 + f:g | f / x | x:z:f + g | C(k) * x | flag * f | C(f, Sum) * g
+C(f, contr.poly):x | C(f, Treatment('b')) | C(f, levels=['c', 'a', 'b']) | C(f, {'u': [1, 0, -1]})
+np.log(z):f | I(x > 0) + f | center(x) * f | g * bs(z, df=4, include_intercept=True) | poly(z, 2):g
+pd.cut(z, [0, 1.5, 3]) | 2:x + f | np.c_[x, z]:f | (f + g + x) ** 2
+"""
+
+
+def table(n=200):
+    rng = np.random.default_rng(0)
+    columns = {"y": rng.normal(size=n), "x": rng.normal(size=n), "z": rng.uniform(1, 2, n)}
+    columns |= {"k": rng.integers(3, size=n), "flag": rng.random(n) < 0.5}
+    g = pd.Categorical(rng.choice(["low", "high"], n), ["low", "high"])
+    return pd.DataFrame(columns).assign(f=rng.choice(list("cab"), n), g=g)
+
+
+@pytest.mark.parametrize("has_gaps", [False, True])
+@pytest.mark.parametrize("terms", TERMS.strip().replace("\n", " | ").split(" | "))
+def test_least_squares_on_formulaics_matrix(terms, has_gaps):
+    data = table()
+    if has_gaps:
+        data.loc[:2, "y"] = data.loc[5:6, ["x", "z", "f", "g"]] = np.nan
+    kept = data.dropna()
+    X = formulaic.model_matrix(terms, kept, context={"pd": pd})
+    expected = np.linalg.lstsq(X.to_numpy(float), kept.y)[0]
+    fit = cl.QuasiGLM(f"y ~ {terms}", data).fit()
+    assert list(fit.params.index) == list(X.columns)
+    assert_allclose(fit.params, expected, atol=1e-9)
+    assert_allclose(fit.predict(kept[7:9]), (X.to_numpy(float) @ expected)[7:9], atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", ["int8", "uint8", "int16", "uint64"])
+@pytest.mark.parametrize("terms", ["a:b", "I(a ** 3)", "I(a - b)", "offset(a * b / 1e4)"])
+def test_small_integers_do_not_wrap_round(terms, kind):
+    a, b = np.random.default_rng(1).integers(20, 100, (2, 200))
+    found, expected = (
+        cl.QuasiGLM(f"y ~ {terms}", table().assign(a=a.astype(each), b=b.astype(each))).fit()
+        for each in (kind, float)
+    )
+    assert_allclose(found.params, expected.params)
+
+
+def test_a_missing_value_counts_in_a_factor_of_one_level():
+    data = table().assign(site=["only"] * 195 + [None] * 5)
+    assert cl.QuasiGLM("y ~ x + site", data).n_dropped == 5
+
+
+def test_levels_listed_from_the_data_are_kept_for_new_rows():
+    data = table()
+    fit = cl.QuasiGLM("y ~ C(f, levels=sorted(set(f)))", data).fit()
+    assert_allclose(fit.predict(data[data.f == "c"]), data.y[data.f == "c"].mean())
+
+
+def test_too_many_levels_are_refused():
+    data = pd.DataFrame({"y": np.arange(20_000.0), "a": np.arange(20_000) // 200})
+    with pytest.raises(cl.InputError, match="has 20,000 levels"):
+        cl.QuasiGLM("y ~ C(a):C(y % 200)", data)
