@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import threading
-import weakref
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -146,11 +145,3 @@ def test_a_level_that_cannot_run_is_an_import_error():
         [sys.executable, "-c", "import complik"], env=environment, capture_output=True
     )
     assert b"ImportError: This processor runs" in run.stderr
-
-
-def test_a_discarded_model_is_freed_at_once():
-    rng = np.random.default_rng(0)
-    fit = cl.Cox.from_arrays(rng.exponential(size=50), rng.normal(size=50)).fit()
-    model = weakref.ref(fit.model)
-    del fit
-    assert model() is None

@@ -1,5 +1,8 @@
 """Requests just past each limit that the manual states."""
 
+import gc
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -170,3 +173,16 @@ def test_the_units_of_time(entry, gap):
     data = entry.data()
     with pytest.raises(cl.InputError, match="Rescale the times"):
         entry.build(data.assign(t=data["t"] * gap))
+
+
+@each()
+def test_a_discarded_model_is_freed_at_once(entry):
+    gc.disable()
+    try:
+        fit = entry.fit(entry.data())
+        fit.summary()
+        model = weakref.ref(fit.model)
+        del fit
+        assert model() is None
+    finally:
+        gc.enable()

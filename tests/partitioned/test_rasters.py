@@ -92,7 +92,7 @@ def test_a_large_raster_agrees_though_both_fits_start_from_pilots():
 def test_faults_name_their_cell():
     y = (layers((30, 30))[0] > 0).astype(int)
     y[25, 13] = 7
-    with pytest.raises(cl.InputError, match=r"is 7 in cell \(7, 5\).*from \(18, 8\)"):
+    with pytest.raises(cl.InputError, match=r"is 7 in cell \(25, 13\)"):
         cl.AutoLogistic.from_raster(da.from_array(y, 10))
     with pytest.raises(cl.InputError, match="has shape"):
         cl.AutoLogistic.from_raster(da.from_array(y, 10), {"x": y[1:]})

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,10 @@ from complik._parts import TooFewRows, across
 _NATIVE_TYPES = frozenset(map(np.dtype, ["f8", "f4", "i8", "i4", "i2", "i1", "u2", "u1"]))
 #: A variance's variance holds a response's fourth power, so its magnitude has a narrower limit.
 RESPONSE_POWER = 60
+#: While a tile is being read: where it begins, and the shape of the raster that it is part of.
+PLACE_IN_RASTER: ContextVar[tuple[Sequence[int], Sequence[int]] | None] = ContextVar(
+    "place", default=None
+)
 
 
 class Column(NamedTuple):
@@ -109,7 +114,8 @@ def _as_doubles(array: Array, name: str) -> Floats:
 def describe_position(flat: int, shape: tuple[int, ...], labels: Any = None) -> str:
     """Name a row or a cell for a message."""
     if len(shape) > 1:
-        return f"cell {tuple(map(int, np.unravel_index(flat, shape)))}"
+        corner, whole = PLACE_IN_RASTER.get() or (0, shape)
+        return f"cell {tuple((np.add(np.unravel_index(flat, shape), corner) % whole).tolist())}"
     return f"row {flat if labels is None else labels[flat]}"
 
 

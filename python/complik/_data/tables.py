@@ -33,7 +33,7 @@ def as_series(values: Any, name: str) -> pd.Series:
 
 def _coded_text(values: Any, levels: list[str] | None = None) -> pd.Series:
     seen = sorted(values.drop_nulls().unique().to_list()) if levels is None else levels
-    codes = values.replace_strict([*seen, None], [*range(len(seen)), -1], return_dtype=nw.Int32)
+    codes = values.replace_strict(seen, [*range(len(seen))], return_dtype=nw.Int32).fill_null(-1)
     return pd.Series(pd.Categorical.from_codes(codes.to_numpy(), seen), copy=False)
 
 
@@ -46,9 +46,10 @@ def _from_narwhals(values: Any) -> pd.Series:
     if values.dtype not in (nw.Enum, nw.Categorical):
         return pd.Series(values.to_numpy(), copy=False)
     if values.implementation.is_pyarrow():
-        return values.to_pandas()
+        return values.to_native().to_pandas()
     # The categories of a polars Categorical have no order of their own, so they sort as text.
-    return _coded_text(values, list(values.dtype.categories) if values.dtype == nw.Enum else None)
+    levels = list(values.dtype.categories) if values.dtype == nw.Enum else None
+    return _coded_text(values, levels)
 
 
 def _plain_types(values: pd.Series) -> pd.Series:

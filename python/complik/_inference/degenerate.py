@@ -29,14 +29,15 @@ def with_boundary_curvature(problem: Problem, at: Solution) -> Solution:
     That parameter's curvature is taken from the variance of its score instead, in the ratio of H
     to J that the other parameters have. The same is always done for a singular covariance matrix.
     """
-    basis = at.chart.basis
-    curvature = basis.T @ at.sensitivity @ basis
-    if not (at.sides and at.is_maximum) or (is_definite(curvature) and all(at.sides.values())):
+    if not (at.sides and at.is_maximum):
+        return at
+    basis, curvature = at.chart.basis, at.chart.restricted(at.sensitivity)
+    if is_definite(curvature) and all(at.sides.values()):
         return at
     on_bound = basis[list(at.sides)].any(axis=0)
     inside = np.eye(len(curvature))[:, ~on_bound]
     bread = inside @ np.linalg.solve(inside.T @ curvature @ inside, inside.T)
-    variability = basis.T @ problem.jointly(partial(_own_products, at.phi)) @ basis
+    variability = at.chart.restricted(problem.jointly(partial(_own_products, at.phi)))
     ratio = np.sum(bread * variability) / inside.shape[1] if inside.size else 0
     # Each row is a bounded parameter's score, less what the other parameters explain.
     efficient = (np.eye(len(curvature)) - curvature @ bread)[on_bound]

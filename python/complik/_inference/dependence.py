@@ -40,7 +40,7 @@ class Dependence(ABC):
     #: How many data sets the default simulates.
     draws: int = 500
     #: Whether H varies so much between data sets that the default simulates it too.
-    has_noisy_curvature = False
+    simulates_curvature = False
     #: Whether default intervals allow for the skewness and the fewness of the sandwich's units.
     widens_intervals = False
     #: How many independent units of equal weight the data are worth.
@@ -50,8 +50,11 @@ class Dependence(ABC):
         """Return the sandwich's J. A `plain` one treats ranks as if they were known margins."""
         raise NotImplementedError
 
-    def reach_noise(self, phi: Floats, covariance: Floats) -> float:
-        """Return the squared relative error of the volume over which scores are correlated."""
+    def reach_noise(self, phi: Floats, covariance: Floats, coefficients: int) -> float:
+        """Return the squared relative error of the volume over which scores are correlated.
+
+        It does not depend on the first parameters, which are this many `coefficients`.
+        """
         return 0.0
 
     @abstractmethod
@@ -68,9 +71,11 @@ def score_products(scores: Floats, copies: Floats | None) -> Floats:
     return (scores.T if copies is None else scores.T / copies) @ scores
 
 
-def effective_count(amounts: Array) -> float:
-    """Return Kish's count of equal amounts that these are worth."""
-    return float(amounts.sum() ** 2 / (amounts**2).sum())
+def effective_count(amounts: Array, pooled: bool = False) -> float:
+    """Return Kish's count of equal amounts that these, or if `pooled` all parts', are worth."""
+    sums = np.array([amounts.sum(), np.square(amounts, dtype=float).sum()])
+    amount, squares = total("amounts", sums) if pooled else sums
+    return float(amount**2 / squares) if squares else 0.0
 
 
 class Neighborly(Dependence):
@@ -142,14 +147,14 @@ class Spatial(Dependence):
         self._counted = np.broadcast_to(True, len(coordinates)) if counted is None else counted
         self.size = total("sites", len(coordinates))
 
-    def reach_noise(self, phi: Floats, covariance: Floats) -> float:
+    def reach_noise(self, phi: Floats, covariance: Floats, coefficients: int) -> float:
         """Use the delta method, with steps towards 0 that leave no parameter's range."""
         if self._reach is None:
             return 0.0
-        here, steps = self._reach(phi), 0.01 * phi
-        falls = [np.log(here / self._reach(phi - step)) for step in np.diag(steps)]
-        slopes = self._coordinates.shape[1] * np.array(falls) / np.where(steps == 0, 1, steps)
-        return float(slopes @ covariance @ slopes)
+        here, steps, own = self._reach(phi), 0.01 * phi, slice(coefficients, None)
+        falls = [np.log(here / self._reach(phi - step)) for step in np.diag(steps)[own]]
+        slopes = self._coordinates.shape[1] * np.array(falls) / np.where(steps == 0, 1, steps)[own]
+        return float(slopes @ covariance[own, own] @ slopes)
 
     def _side(self, least: float = 0.0) -> float:
         """Return a side that gives about 1.5 ∛n windows, however unevenly the sites lie."""
@@ -196,10 +201,8 @@ class Serial(Spatial):
 
     def variability(self, objective: Objective, phi: Floats, plain: bool) -> Floats:
         """Return the scores' long-run variance (Andrews and Monahan 1992)."""
-        scores = objective.unit_scores(phi)
         # Sums of neighbours show the slow part of the dependence, which each score's noise hides.
-        begins = np.arange(0, len(scores), max(round(len(scores) ** (1 / 3) / 2), 1))
-        scores = np.add.reduceat(scores.T, begins, axis=1).T
+        scores = objective.run_scores(phi, max(round(self.size ** (1 / 3) / 2), 1))
         scores = scores - scores.mean(axis=0)
         whitened = scores @ independent_axes(scores.T @ scores)
         left, sizes, right = np.linalg.svd(whitened[:-1].T @ whitened[1:])
@@ -256,9 +259,9 @@ class Independent(Dependence):
         self._counts = weights.kind == "frequency"
         self.typical_copies = float(self._copies.mean()) if self._counts else 1.0
         values = weights.values if informative is None else weights.values[informative]
-        squares = values @ values if weights.kind == "sampling" else 0
-        amount, squares, rows = total("weights", np.array([values.sum(), squares, len(values)]))
-        self.effective_units = count or float(amount**2 / squares if squares else amount)
+        amount, rows = total("weights", np.array([values.sum(), len(values)]))
+        worth = effective_count(values, pooled=True) if weights.kind == "sampling" else amount
+        self.effective_units = count or float(worth)
         few = "simulated" if rows == 1 and self.effective_units < 2 else "jackknife"
         self.default = default or ("sandwich" if self.effective_units >= self.FEW - 1e-9 else few)
         self.widens_intervals = default is None and self.effective_units <= self._MANY

@@ -9,7 +9,7 @@ from scipy import special
 
 from complik._common import FitError
 from complik._inference.estimate import Estimate
-from complik._inference.laws import chi_square_tail, critical_value
+from complik._inference.laws import chi_square_tail, critical_value, root_between
 from complik._inference.profile import Profile
 from complik._parameters.domains import Domain
 
@@ -171,9 +171,7 @@ class Calibrated:
         """Invert `critical`."""
         z = distance = min(distance, 1e30)
         if self._stretched(distance) > distance:
-            from scipy.optimize import brentq
-
-            z = brentq(lambda x: self._stretched(x) - distance, 0, distance, maxiter=1000)
+            z = root_between(lambda x: self._stretched(x) - distance, 0, distance, maxiter=1000)
         most = chi_square_tail(distance**2, 1, _FEWEST_DF) if self._is_expanded else 1
         return float(min(chi_square_tail(z**2, 1, self._estimate.variance.df), most))
 

@@ -2,11 +2,21 @@
 
 import cmath
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from complik._common import Floats
+
+
+def root_between(f: Callable[[float], float], low: float, high: float, **options: Any) -> float:
+    """Return the root of a function that changes sign between these ends."""
+    from scipy.optimize import brentq
+
+    # SciPy leaves its function in a reference cycle, which would keep a whole fit in memory.
+    return float(brentq(lambda x, own: own(x), low, high, (f,), **options))
 
 
 def two_sided_quantile(tail: float, df: float) -> float:
@@ -33,7 +43,6 @@ def weighted_chi_square_tail(x: float, weights: Floats) -> float:
     This inverts the moment generating function along a contour through the saddlepoint.
     """
     from scipy.integrate import quad
-    from scipy.optimize import brentq
 
     x, weights = x / weights.max(), weights / weights.max()
     if x < 1e-30:
@@ -50,7 +59,7 @@ def weighted_chi_square_tail(x: float, weights: Floats) -> float:
     # Below the mean, the saddlepoint left of the pole at 0 is the sharp one. It gives P - 1.
     below = x < weights.sum()
     bracket = (-(len(weights) + 2) / x, -1e-12) if below else (1e-12, 0.5 - 1e-16)
-    centre = brentq(slope, *bracket, xtol=1e-16, maxiter=500)
+    centre = root_between(slope, *bracket, xtol=1e-16, maxiter=500)
     width = (2 * ((weights / (1 - 2 * weights * centre)) ** 2).sum() + centre**-2) ** -0.5
     peak = log_integrand(centre).real
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dposv
+from scipy.linalg.lapack import dpotrs
 
 from complik._common import Array, FitError, Floats, progress
 from complik._inference.failures import MOST_STEPS, Cause
@@ -52,10 +52,14 @@ def is_definite(matrix: Floats) -> bool:
 def _solve_definite(matrix: Floats, vector: Floats) -> Floats | None:
     if len(vector) == 0:
         return vector
-    factor, solution, failed = dposv(matrix, vector)
-    return (
-        None if failed or (factor.diagonal() ** 2 / matrix.diagonal()).min() < _FLAT else solution
-    )
+    # SciPy has a pool of BLAS threads of its own, which would wait on NumPy's to stop spinning.
+    try:
+        factor = np.linalg.cholesky(matrix.T)
+    except np.linalg.LinAlgError:
+        return None
+    if not (factor.diagonal() ** 2 / matrix.diagonal()).min() >= _FLAT:
+        return None
+    return dpotrs(factor.T, vector)[0]
 
 
 def _ascent(curvature: Floats, gradient: Floats) -> tuple[Floats, Floats | None, bool]:

@@ -8,7 +8,7 @@ import numpy as np
 from complik._common import FitError, Floats
 from complik._inference.estimate import Estimate
 from complik._inference.hypotheses import Hypothesis
-from complik._inference.laws import chi_square_tail, critical_value
+from complik._inference.laws import chi_square_tail, critical_value, root_between
 from complik._inference.solver import Solution
 from complik._parameters.constraints import Constraints
 
@@ -96,8 +96,6 @@ class Profile:
         return values, np.where(statistics < 1e6, statistics, np.nan)
 
     def _limit(self, side: int, critical: float) -> float:
-        from scipy.optimize import brentq
-
         domain = self._estimate.problem.space.domains[self._i]
         end, scale = domain.lower if side < 0 else domain.upper, domain.open_ends()
         centre = scale.to_line(self._centre)
@@ -121,7 +119,7 @@ class Profile:
             if not domain.holds(value_at(far)):
                 break
             if excess(far) >= 0:
-                return value_at(brentq(excess, near, far, xtol=1e-7))
+                return value_at(root_between(excess, near, far, xtol=1e-7))
             if value_at(far) == end:
                 break
             near, far = far, 2 * far

@@ -52,7 +52,7 @@ class Solution:
         if not (self.sides and self.is_maximum):
             return basis
         if self.chart.space.repeats_on_bounds or not is_definite(
-            basis.T @ self.sensitivity @ basis
+            self.chart.restricted(self.sensitivity)
         ):
             return basis[:, ~basis[list(self.sides)].any(axis=0)]
         return basis

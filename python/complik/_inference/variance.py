@@ -144,10 +144,9 @@ class Simulated(Estimator):
 
 def _noise_of_coefficients(problem: Problem, at: Solution, variability: Floats) -> Floats | None:
     """The part of a coefficient's variance that other sites add grows with the estimated range."""
-    noise = problem.dependence.reach_noise(at.phi, at.bread @ variability @ at.bread.T)
-    if not noise > 0:
+    space, covariance = problem.space, at.bread @ variability @ at.bread.T
+    if not (noise := problem.dependence.reach_noise(at.phi, covariance, space.n_coefficients)) > 0:
         return None
-    space = problem.space
     lever = space.directions[: space.n_coefficients] @ at.bread
     own = ((problem.objective.unit_scores(at.phi) @ lever.T) ** 2).sum(axis=0)
     share = 1 - own / np.maximum((lever @ variability * lever).sum(axis=1), own + 1e-300)
@@ -354,6 +353,6 @@ def choose_estimator(cov: str | Estimator | None, problem: Problem) -> Estimator
         dependence = problem.dependence
         if dependence.default != "simulated":
             return _BY_NAME[dependence.default]
-        kind = FullySimulated if dependence.has_noisy_curvature else Simulated
+        kind = FullySimulated if dependence.simulates_curvature else Simulated
         return kind(max(dependence.draws, 4 * problem.space.size))
     return Sandwich(strict=True) if cov == "sandwich" else _BY_NAME[cov]

@@ -3,10 +3,12 @@
 import math
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
+from functools import partial
 from inspect import Signature, signature
 from types import MethodType
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -81,6 +83,10 @@ class Estimable(Generic[FitType], metaclass=_TakesDask):
         blanks: dict[str, Any] = dict.fromkeys(names)
         self._unbound: tuple[Problem, dict[str, str]] = replace(problem, **blanks), names
 
+    def _detached(self) -> Self:
+        """Return a copy as it is so far, whose methods an objective can hold without a cycle."""
+        return copy(self)
+
     @classmethod
     def _kept_whole(cls, arguments: dict[str, Any], table: Table) -> list[list[pd.Series]]:
         """Return the factors whose levels no part may share, each as its columns of labels."""
@@ -91,9 +97,15 @@ class Estimable(Generic[FitType], metaclass=_TakesDask):
         """Return what finds the rows' coordinates, if the parts are to be spatial tiles."""
         return None
 
-    @abstractmethod
+    def _kind(self) -> str:
+        return type(self).__name__
+
+    def _criterion(self) -> str:
+        """Name what is maximised or solved, unless the model's name says it."""
+        return ""
+
     def _title(self) -> str:
-        """Name the model and its likelihood."""
+        return " by ".join(filter(None, [self._kind(), self._criterion()]))
 
     @abstractmethod
     def _facts(self) -> list[tuple[str, str]]:
@@ -228,7 +240,9 @@ class Estimable(Generic[FitType], metaclass=_TakesDask):
         if fixed is not None:
             constraints = constraints.joined(Constraints.read(space, fixed, "fixed"))
         self._check_estimable(constraints)
+        # Finding them can take a pass over the data, and every refit asks again.
         starts = problem.starts()
+        problem = replace(problem, starts=partial(list, starts))
         if start is not None:
             given = space.read(start, "start", space.natural(starts[0]))
             starts = problem.starts_from(self._working(given))

@@ -91,8 +91,8 @@ class CustomLikelihood(UserRows[Fit[Any]], Simulable[Fit[Any]]):
         dependence = Independent(self._clusters.weights)
         self._problem = Problem(self._sum, space, dependence, self._starts, simulated)
 
-    def _title(self) -> str:
-        return "CustomLikelihood by composite likelihood"
+    def _criterion(self) -> str:
+        return "composite likelihood"
 
     def _facts(self) -> list[tuple[str, str]]:
         count = f"{len(self._sum.kept):,}, in {len(self._sum.factors):,} independent units"

@@ -118,8 +118,8 @@ class OneWayLayout(Simulable[OneWayFit]):
         values[self._clusters.rows] = y
         return NewRows(values.shape, self._index).wrap(values, self._name)
 
-    def _title(self) -> str:
-        return f"OneWayLayout by {self._likelihood} likelihood"
+    def _criterion(self) -> str:
+        return f"{self._likelihood} likelihood"
 
     def _facts(self) -> list[tuple[str, str]]:
         return [("Response", self._name), ("Groups", self._clusters.describe())]

@@ -132,8 +132,8 @@ class PairwiseModel(Simulable[FitType]):
             float(by_unit.mean() * typical),
         )
 
-    def _title(self) -> str:
-        return f"{type(self).__name__} by pairwise likelihood"
+    def _criterion(self) -> str:
+        return "pairwise likelihood"
 
     def _pair_facts(self) -> list[tuple[str, str]]:
         return [("Pairs", f"{self._composition.describe()}; pairs={self._rule}")]

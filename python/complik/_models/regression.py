@@ -109,7 +109,7 @@ class Regression(FromArrays, PairwiseModel[FitType]):
     def _objective_for(self, y: Floats) -> Objective:
         data, constants = self._site_data(y)
         pairs = self._pair_sum(data, self._design, self._offset, constants)
-        return Mapped(pairs, self._design.shape[1], self._link_values)
+        return Mapped(pairs, self._design.shape[1], self._detached()._link_values)
 
     def _predictor(self, phi: Floats) -> Floats:
         """Return each response's working predictor."""

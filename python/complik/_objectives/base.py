@@ -74,6 +74,11 @@ class Objective(ABC):
         """Return each unit's whole effect on the score: more than its gradient, after ranking."""
         return self.unit_scores(phi)
 
+    def run_scores(self, phi: Floats, length: int) -> Floats:
+        """Return the gradient of each run of this many successive units."""
+        scores = self.unit_scores(phi)
+        return np.add.reduceat(scores.T, np.arange(0, len(scores), length), axis=1).T
+
     def score_bias(self, phi: Floats, copies: Floats | None) -> Floats:
         """Return the mean of the score at the true parameters, given each unit's copies."""
         return 0 * phi

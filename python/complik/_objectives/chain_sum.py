@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy import sparse
 
 from complik._common import Array, Floats
 from complik._native import core
@@ -63,14 +64,22 @@ class TransitionSum(Objective):
 
     def unit_scores(self, phi: Floats) -> Floats:
         """Return each run's gradient."""
-        matrix = self.matrix(phi)
+        return self.run_scores(phi, 1)
+
+    def run_scores(self, phi: Floats, length: int) -> Floats:
+        """Count each stretch's steps and first states, and look up their gradients."""
+        (steps, count), matrix = (len(self.runs) - 1, self.runs.shape[1]), self.matrix(phi)
+        kinds = self.runs[:-1] * self.states + self.runs[1:]
         with np.errstate(all="ignore"):
-            by_step = np.moveaxis(matrix.first / matrix.value, 0, -1).copy()
-            scores = by_step[self.runs[:-1], self.runs[1:]].sum(axis=0)
+            by_kind = (matrix.first / matrix.value).reshape(len(phi), -1).T
             if not self.conditional:
                 law = stationary(matrix)
-                scores += (law.first / law.value).T[self.runs[0]]
-        return scores if self.factors is None else scores * self.factors[:, None]
+                by_kind = np.vstack([by_kind, (law.first / law.value).T])
+                kinds, steps = np.vstack([kinds, self.states**2 + self.runs[0]]), steps + 1
+        factors = np.ones(count) if self.factors is None else self.factors
+        begins = np.append(np.arange(0, count, length), count) * steps
+        entries = np.repeat(factors, steps), kinds.T.ravel(), begins
+        return sparse.csr_array(entries, shape=(len(begins) - 1, len(by_kind))) @ by_kind
 
     def reweighted(self, factors: Floats) -> "TransitionSum":
         """Return the sum with each run's term multiplied by its factor."""

@@ -87,9 +87,8 @@ class _GuardedSum(MomentSum):
 
     def _lever(self, phi: Floats) -> tuple[Floats, Floats, Floats]:
         both = super()._lever(phi), MomentSum(self.expected, self.copies, False)._lever(phi)
-        if not all(np.isfinite(slopes).all() for *_, slopes in both):
+        sums = [lever @ np.einsum("pmn,n->mp", slopes, self.copies) for lever, _, slopes in both]
+        if not np.isfinite(sums).all():
             return both[1]
-        exact, steady = (
-            np.linalg.pinv(lever @ (slopes @ self.copies).T).diagonal() for lever, _, slopes in both
-        )
+        exact, steady = (np.linalg.pinv(each).diagonal() for each in sums)
         return both[int((25 * exact < steady).any())]

@@ -41,6 +41,13 @@ class MeanRatio(MomentSum):
         """Return the objective with each unit's copies multiplied by its factor."""
         return MomentSum(self.moments, self.copies * factors, True)
 
+    def statistic(self, j: int, mean: float) -> float:
+        """Return the ratio statistic for this mean of variable j, whatever the others' are."""
+        if not self.values[j].min() < mean < self.values[j].max():
+            return np.inf
+        deviations = self.values[j, None] - mean
+        return max(2 * self._tilt(self.axes(deviations).T @ deviations)[1], 0.0)
+
     def limit(self, j: int, root: float, extreme: float) -> float:
         """Return the mean of variable j at which the ratio statistic has this signed root.
 

@@ -55,6 +55,16 @@ class QuasiRows(NamedTuple):
             return float((terms * self.weights.dense()).sum())
 
 
+def least_squares(design: Sequence[Column], y: Floats, weights: Floats) -> Floats:
+    """Return weighted least-squares coefficients."""
+    linear = MeanLaw("identity", "constant")
+    rows = QuasiRows(len(y), design, Column(y), Column(np.array(0.0)), Column(weights), linear)
+    _, gradient, hessian, _ = core.sum_quasi(rows, np.zeros(len(design)), 1, None)
+    # A sample may leave columns collinear that the whole does not.
+    ridge = np.diag(np.where(hessian.diagonal() == 0, 1, -1e-11 * hessian.diagonal()))
+    return np.linalg.solve(ridge - hessian, gradient)
+
+
 @dataclass(frozen=True)
 class QuasiSum(Objective):
     """Σ Dᵀ V⁻¹ (y - μ), with its expected derivative in place of a Hessian."""
@@ -130,7 +140,7 @@ class QuasiSum(Objective):
 
     def block_hessians(self, phi: Floats, labels: Array) -> Floats:
         """Return each block's expected derivative."""
-        slopes, by_row = self._whitened(phi)[:-1].T, self._by_row(labels)
+        slopes, by_row = self._whitened(phi)[:-1].T.copy(), self._by_row(labels)
         return np.stack([sum_by(by_row, slopes, weights=-x) for x in slopes.T], axis=1)
 
     def reweighted(self, factors: Floats) -> "QuasiSum":

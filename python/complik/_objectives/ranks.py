@@ -1,6 +1,7 @@
 """Pairwise likelihoods of responses that are first ranked."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,37 +14,47 @@ _HALVINGS = 8
 _MANY = 1e6
 
 
+class Ranking(NamedTuple):
+    """The order of the responses within their columns, which no weight changes."""
+
+    column: Array
+    order: Array
+    #: Along that order: the number of each distinct value, and of its column's last.
+    ties: Array
+    last: Array
+
+    @classmethod
+    def of(cls, y: Floats, column: Array) -> "Ranking":
+        """Sort the responses."""
+        columns = column[order := np.lexsort((y, column))]
+        ties = np.cumsum(np.append(False, (np.diff(columns) != 0) | (np.diff(y[order]) != 0)))
+        return cls(column, order, ties, ties[np.searchsorted(columns, columns, side="right") - 1])
+
+    def sum_above(self, rows: Floats) -> Floats:
+        """For each site, sum the rows of the larger values in its column, and half of its ties."""
+        by_value = sum_by(self.ties, rows[self.order])
+        running, found = np.cumsum(by_value, axis=0), np.empty_like(rows)
+        found[self.order] = running[self.last] - running[self.ties] + by_value[self.ties] / 2
+        return found
+
+
 class RankMargins(Objective):
     """Each response is replaced by the Gumbel quantile of its rank within its column.
 
     A unit then moves the score by its own terms and by everyone's ranks (Genest and others 1995).
     """
 
-    def __init__(
-        self, pairs: PairSum, y: Floats, column: Array, factors: Floats, one: float
-    ) -> None:
+    def __init__(self, pairs: PairSum, ranking: Ranking, factors: Floats, one: float) -> None:
         """`factors` are the units' weights, which count in the ranks. `one` is a unit's."""
-        self._y, self._column, self._factors, self._one = y, column, factors, one
-        self._order = order = np.lexsort((y, column))
-        new_column = np.append(True, np.diff(column[order]) != 0)
-        self._ties = np.cumsum(new_column | np.append(True, np.diff(y[order]) != 0)) - 1
+        self._ranking, self._factors, self._one = ranking, factors, one
+        self._column = column = ranking.column
         self._weights = factors[pairs.units]
         self._totals = np.bincount(column, self._weights)[column] + one
-        above = self._sum_above(self._weights[:, None])[:, 0]
+        above = ranking.sum_above(self._weights[:, None])[:, 0]
         self.uniform = 1 - (above + one / 2) / self._totals
         x = -np.log(-np.log(self.uniform))
         self._pairs = replace(pairs, offset=x[:, None], constants=-x)
         self.term_weight = pairs.term_weight
-
-    def _sum_above(self, rows: Floats) -> Floats:
-        """For each site, sum the rows of the larger values in its column, and half of its ties."""
-        order, ties = self._order, self._ties
-        by_value, columns = sum_by(ties, rows[order]), self._column[order]
-        running = np.cumsum(by_value, axis=0)
-        last = ties[np.searchsorted(columns, columns, side="right") - 1]
-        found = np.empty_like(rows)
-        found[order] = running[last] - running[ties] + by_value[ties] / 2
-        return found
 
     def evaluate(self, phi: Floats) -> Evaluation:
         """Return the sum and its derivatives."""
@@ -59,7 +70,7 @@ class RankMargins(Objective):
         widened = replace(pairs, design=np.zeros((len(u), 1, 1)))
         by_site = widened.evaluate_with_sites(np.append(0, phi))[1][:, 0, 1:]
         pulls = by_site / (-u * np.log(u) * self._totals)[:, None]
-        effects = self._sum_above(pulls)
+        effects = self._ranking.sum_above(pulls)
         shares = self._weights / np.bincount(self._column, self._weights)[self._column]
         effects -= sum_by(self._column, effects, weights=shares)[self._column]
         return pairs.unit_scores(phi) + sum_by(pairs.units, effects, weights=self._weights)
@@ -90,4 +101,4 @@ class RankMargins(Objective):
     def reweighted(self, factors: Floats) -> "RankMargins":
         """Return the sum with each unit's terms, and its part in the ranks, multiplied."""
         pairs = self._pairs.reweighted(factors)
-        return RankMargins(pairs, self._y, self._column, self._factors * factors, self._one)
+        return RankMargins(pairs, self._ranking, self._factors * factors, self._one)

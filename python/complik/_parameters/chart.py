@@ -158,6 +158,8 @@ class Chart:
                 _, slope[i], bend[i] = domain.from_line(straight[i])
             hessian = slope[:, None] * hessian * slope + np.diag(bend * gradient)
             gradient = slope * gradient
-        if self.size == self.space.size:
-            return gradient, hessian
-        return gradient @ self.basis, self.basis.T @ hessian @ self.basis
+        return gradient @ self.basis, self.restricted(hessian)
+
+    def restricted(self, matrix: Floats) -> Floats:
+        """Return a quadratic form in the straight coordinates."""
+        return matrix if self.size == self.space.size else self.basis.T @ matrix @ self.basis

@@ -39,6 +39,7 @@ class Described(Protocol):
     nobs: int
     n_dropped: int
 
+    def _criterion(self) -> str: ...
     def _title(self) -> str: ...
     def _facts(self) -> list[tuple[str, str]]: ...
     def _notes(self, phi: Floats) -> list[str]: ...
@@ -310,7 +311,7 @@ class Fit(Generic[ModelType]):
     def _objective_facts(self) -> list[tuple[str, str]]:
         if not self._estimate.solution.is_maximum:
             return [("Method", "two-stage: the margins, and then the dependence")]
-        kind = self.model._title().partition(" by ")[2] or "likelihood"
+        kind = self.model._criterion() or "likelihood"
         facts = [(f"Log {kind}", f"{self.loglik:,.3f}")]
         if self.cov_type is not None:
             facts.append(("CLIC, CLBIC", f"{self.clic:,.2f}, {self.clbic:,.2f}"))

@@ -23,6 +23,10 @@ from complik._structure.units import joint_codes, stable_order
 MOST_WALKED, MOST_LISTED = 10**10, 2 * 10**8
 
 
+class NoPairs(InputError):
+    """A rule selects nothing."""
+
+
 def check_pair_count(count: float, most: int, rough: bool = False) -> None:
     """Refuse more pairs than the limit."""
     if count > most:
@@ -139,7 +143,7 @@ def select_pairs(rule: Any, sites: Sites) -> PairList | None:
         )
     listed = rule._select(sites)
     if total("selected pairs", listed.count) == 0:
-        raise InputError(f"pairs={rule!r} selects no pair of observed responses.")
+        raise NoPairs(f"pairs={rule!r} selects no pair of observed responses.")
     return listed
 
 

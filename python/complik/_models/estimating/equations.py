@@ -12,7 +12,7 @@ from complik._common import FitError, Floats, InputError, check_choice
 from complik._data.columns import Column, as_column, survey
 from complik._inference.dependence import Independent
 from complik._inference.failures import Cause
-from complik._inference.laws import critical_value
+from complik._inference.laws import chi_square_tail, critical_value
 from complik._inference.problem import Problem
 from complik._models.base import FitType, Model
 from complik._models.estimating.moment_fit import MomentFit
@@ -128,9 +128,6 @@ class EstimatingEquations(UserModel[EquationsFit]):
         objective = UserEquations(moments, 1.0 * self._clusters.weights.copies)
         self._problem = Problem(objective, space, Independent(self._clusters.weights), self._starts)
 
-    def _title(self) -> str:
-        return "EstimatingEquations"
-
 
 class EmpiricalFit(MomentFit):
     """A fitted `EmpiricalLikelihood`. Its `loglik` is the log likelihood ratio, Σ log(n w)."""
@@ -146,18 +143,25 @@ class EmpiricalFit(MomentFit):
         """As `Fit.conf_int`, but the default is the profile interval, which follows any skew."""
         return super().conf_int(level, "profile" if method == "auto" else method, names)
 
+    @property
+    def _free_mean(self) -> MeanRatio | None:
+        """The objective, if each parameter's profile is the likelihood of one variable's mean."""
+        objective, is_free = (
+            self._moment_sum,
+            self._estimate.solution.chart.size == self._space.size,
+        )
+        is_plain = is_free and self.cov_type == "naive"
+        return objective if is_plain and isinstance(objective, MeanRatio) else None
+
     def _pvalue(self, i: int, value: float) -> float:
-        return self.test({self._space.names[i]: value}, "lr").pvalue
+        if (objective := self._free_mean) is None:
+            return self.test({self._space.names[i]: value}, "lr").pvalue
+        working = (value - self._space.origin[i]) / self._space.basis[i, i]
+        return float(chi_square_tail(objective.statistic(i, working), 1, np.inf))
 
     def _interval(self, i: int, level: float, method: str) -> tuple[float, float]:
-        objective, space = self._moment_sum, self._space
-        is_free = self._estimate.solution.chart.size == space.size
-        if not (
-            isinstance(objective, MeanRatio)
-            and is_free
-            and method == "profile"
-            and self.cov_type == "naive"
-        ):
+        objective, space = self._free_mean, self._space
+        if objective is None or method != "profile":
             return super()._interval(i, level, method)
         root, values = critical_value(level, np.inf), objective.values[i]
         ends = objective.limit(i, -root, values.min()), objective.limit(i, root, values.max())
@@ -246,9 +250,6 @@ class EmpiricalLikelihood(UserModel[EmpiricalFit], Model[EmpiricalFit]):
         self._problem = Problem(
             objective, space, Independent(weights, default="naive"), self._starts
         )
-
-    def _title(self) -> str:
-        return "EmpiricalLikelihood"
 
     def _facts(self) -> list[tuple[str, str]]:
         count = f"{self._count}, over {len(self._weights.values):,} independent units"

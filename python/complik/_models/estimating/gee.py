@@ -191,8 +191,8 @@ class GEE(MarginalModel[GeeFit]):
 
     _fit_type = GeeFit
 
-    def _title(self) -> str:
-        return "GEE by generalised estimating equations"
+    def _criterion(self) -> str:
+        return "generalised estimating equations"
 
     def _advice(self, error: FitError) -> str:
         return " Try a simpler working correlation." * (self._correlation != "independence")

@@ -8,11 +8,12 @@ import pandas as pd
 from complik._common import FitError, Floats, InputError, check_choice, listed
 from complik._data.columns import ONES, Column, describe_position
 from complik._data.datasets import Dataset, open_dataset
+from complik._data.design import Design
 from complik._data.tables import Table, named_columns
 from complik._models.base import Estimable, FitType
 from complik._models.regression import FromArrays
 from complik._objectives.mean_law import MeanLaw
-from complik._objectives.quasi_sum import QuasiRows
+from complik._objectives.quasi_sum import QuasiRows, least_squares
 from complik._parameters.constraints import Constraints
 from complik._parameters.space import ParameterSpace
 from complik._parts import across, total, typical
@@ -191,26 +192,30 @@ class MeanModel(FromArrays, Estimable[FitType]):
                 f"so the estimate of {listed(self._data.design.names[:1])} runs to infinity."
             )
         some: Any = slice(None, None, rows.size // max(_SAMPLE, 50 * len(constant)) | 1)
-        y, offset, weights, *columns = np.broadcast_arrays(
-            *(
-                c.take(some).dense()
-                for c in (rows.response, rows.offset, rows.weights, *rows.design)
-            )
+        y, offset, weights = np.broadcast_arrays(
+            *(c.take(some).dense() for c in (rows.response, rows.offset, rows.weights))
         )
-        x, eta = np.reshape(columns, (-1, len(y))), self._shrunk((y + self._level) / 2)
+        x, eta = (
+            Design((), [c.take(some) for c in rows.design]),
+            self._shrunk((y + self._level) / 2),
+        )
         flat = constant * (law.predictor(np.array([self._level]))[0] - offset.mean())
         start, scale = flat, float(np.sqrt(np.mean(eta**2))) or 1.0
         with np.errstate(all="ignore"):
             for _ in range(3):
                 mean, slope = law.mean(eta)
-                scaled = x * (weights * slope**2 / law.spread(mean))
-                if not np.isfinite(target := scaled @ (eta - offset + (y - mean) / slope)).all():
+                precisions = weights * slope**2 / law.spread(mean)
+                if not np.isfinite(
+                    (target := eta - offset + (y - mean) / slope) * precisions
+                ).all():
                     break
-                found = np.linalg.lstsq(scaled @ x.T, target)[0]
-                if not law.is_inside(law.mean(eta := found @ x + offset)[0]).all():
+                found = least_squares(x.columns, target, precisions)
+                if not law.is_inside(
+                    law.mean(eta := x.predictor(found, y.shape) + offset)[0]
+                ).all():
                     break
                 start = found
-            mean = law.mean(start @ x + offset)[0]
+            mean = law.mean(x.predictor(start, y.shape) + offset)[0]
             self._rough_dispersion = float(
                 np.median(weights) * np.mean((y - mean) ** 2 / law.spread(mean))
             )

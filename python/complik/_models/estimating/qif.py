@@ -89,8 +89,8 @@ class QIF(MarginalModel[QifFit], Model[QifFit]):
         note = f"With {each:.0f} groups for each equation, the errors may be too small."
         return [note] * (each < 100 and self._correlation != "independence")
 
-    def _title(self) -> str:
-        return "QIF by quadratic inference functions"
+    def _criterion(self) -> str:
+        return "quadratic inference functions"
 
     def _terms(self) -> dict[str, Any]:
         return {**super()._terms(), "pairs": (self._correlation, *self.param_names)}

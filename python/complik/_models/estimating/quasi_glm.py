@@ -86,5 +86,5 @@ class QuasiGLM(MeanModel[QuasiFit], Model[QuasiFit]):
             objective, space, dependence, self._starts, residual_df=rows - space.size
         )
 
-    def _title(self) -> str:
-        return "QuasiGLM by quasi-likelihood"
+    def _criterion(self) -> str:
+        return "quasi-likelihood"

@@ -19,7 +19,7 @@ from complik._models.extremes.processes import Process
 from complik._models.matrix import MatrixModel
 from complik._objectives.base import Objective
 from complik._objectives.mapped import Mapped
-from complik._objectives.ranks import RankMargins
+from complik._objectives.ranks import Ranking, RankMargins
 from complik._parameters.jets import Jet
 from complik._parameters.space import NO_COEFFICIENTS, ParameterSpace
 from complik._simulation.max_stable import check_size, draw_max_stable
@@ -179,7 +179,8 @@ class MaxStableField(MatrixModel[ExtremeFit]):
         elif self._margins == "empirical":
             weights = self._clusters.weights
             one = float(weights.values.mean()) if weights.kind == "sampling" else 1.0
-            inner = RankMargins(self._pair_sum([]), y, self._columns, 1.0 * weights.values, one)
+            ranking = Ranking.of(y, self._columns)
+            inner = RankMargins(self._pair_sum([]), ranking, 1.0 * weights.values, one)
         else:
             inner = self._pair_sum([], None, np.log(y), -np.log(y))
         return Mapped(inner, len(self._gumbel_start), self._process.link_values)

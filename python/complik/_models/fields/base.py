@@ -13,7 +13,7 @@ from complik._common import Array, FitError, Floats, InputError, check_choice, l
 from complik._data.coordinates import read_coordinates
 from complik._data.design import Design
 from complik._data.tables import Table, named_columns
-from complik._inference.dependence import Dependence, Independent, Spatial
+from complik._inference.dependence import Dependence, Independent, Spatial, effective_count
 from complik._inference.solver import best_start
 from complik._models.fields.covariance import FORMULAS, CorrelationModel
 from complik._models.fields.field_fit import FieldFit
@@ -255,11 +255,9 @@ class Field(LatentRegression[FieldFit]):
     @cached_property
     def _copies(self) -> float:
         """The number of replicates of equal size that the data are worth."""
-        if self._replicates is None:
-            return 1.0
-        sizes = 1.0 * self._clusters.sizes
-        amount, squares = total("replicates", np.array([sizes.sum(), sizes @ sizes]))
-        return float(amount**2 / squares)
+        return (
+            1.0 if self._replicates is None else effective_count(self._clusters.sizes, pooled=True)
+        )
 
     @property
     def _is_replicated(self) -> bool:
@@ -269,7 +267,7 @@ class Field(LatentRegression[FieldFit]):
         if self._is_replicated:
             return Independent(self._clusters.weights, count=self._copies)
         counted = self._rule._counted(self._sites) if isinstance(self._rule, PairRule) else None
-        return Spatial(self._sites.points.coordinates, self._practical_range, counted)
+        return Spatial(self._sites.points.coordinates, self._detached()._practical_range, counted)
 
     def _units(self) -> Array:
         return super()._units() if self._is_replicated else np.arange(self.nobs)

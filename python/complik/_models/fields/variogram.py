@@ -10,7 +10,7 @@ from complik._common import Array, Floats, InputError, check_positive
 from complik._native import core
 from complik._objectives.base import sum_by
 from complik._simulation.draws import GROUP
-from complik._structure.pairs import Within, select_pairs
+from complik._structure.pairs import NoPairs, Within, select_pairs
 
 if TYPE_CHECKING:
     from complik._models.fields.base import Field
@@ -29,7 +29,7 @@ def _close_pairs(model: "Field", reach: float, rng: np.random.Generator) -> tupl
     kept = np.flatnonzero(rng.random(model.nobs) < share)
     try:
         pairs = select_pairs(Within(reach), sites._replace(points=sites.points.sample(kept)))
-    except InputError:
+    except NoPairs:
         raise InputError(f"No two sites lie within max_distance={reach:g}.") from None
     assert pairs is not None
     return kept, pairs.first, pairs.second

@@ -229,7 +229,7 @@ class Recombination(Simulable[RecombinationFit]):
         dependence = Spatial(self._places[:, None])
         # Linkage fades as 1 / distance, too slowly for windows of any size.
         dependence.draws = dependence.df = min(max(_SITES_DRAWN // self.nobs, 30), 200)
-        dependence.has_noisy_curvature = True
+        dependence.simulates_curvature = True
         space = ParameterSpace(NO_COEFFICIENTS, [Parameter("rho", NOT_NEGATIVE, 1 / self._unit)])
         self._problem = Problem(self._sum, space, dependence, self._starts, self._simulated)
 
@@ -280,8 +280,8 @@ class Recombination(Simulable[RecombinationFit]):
             return " Two sites with all four haplotypes rule out rho = 0, unless theta is positive."
         return " The paired sites may be unlinked, or too few."
 
-    def _title(self) -> str:
-        return "Recombination by two-locus composite likelihood"
+    def _criterion(self) -> str:
+        return "two-locus composite likelihood"
 
     def _facts(self) -> list[tuple[str, str]]:
         rows = f"{len(self._given)} {'haplotypes' if self._ploidy == 1 else 'unphased individuals'}"

@@ -315,8 +315,8 @@ class Polychoric(Simulable[ItemFit]):
         table = pd.DataFrame(columns, self._index)
         return table.to_numpy() if self._is_array else table
 
-    def _title(self) -> str:
-        return "Polychoric by pairwise likelihood"
+    def _criterion(self) -> str:
+        return "pairwise likelihood"
 
     def _facts(self) -> list[tuple[str, str]]:
         gaps, sizes = total("gaps", int((~self._answered).sum())), self._items.sizes

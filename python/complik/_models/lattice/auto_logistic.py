@@ -131,8 +131,11 @@ class AutoLogistic(AutoModel):
         check_choice("form", form, _KERNELS)
         self._form, self._kernel = form, _KERNELS[form]
 
-    def _title(self) -> str:
-        return f"AutoLogistic ({self._form}) by pseudo-likelihood"
+    def _kind(self) -> str:
+        return f"{super()._kind()} ({self._form})"
+
+    def _criterion(self) -> str:
+        return "pseudo-likelihood"
 
     def _units(self, found: Survey, design: Standardized) -> tuple[float, float, Floats]:
         p = len(design.mean)

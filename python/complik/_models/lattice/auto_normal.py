@@ -97,8 +97,8 @@ class AutoNormal(AutoModel):
         """
         return cls._from_raster(y, covariates, nodata, (order, boundary, directional), missing)
 
-    def _title(self) -> str:
-        return "AutoNormal by pseudo-likelihood"
+    def _criterion(self) -> str:
+        return "pseudo-likelihood"
 
     def _units(self, found: Survey, design: Standardized) -> tuple[float, float, Floats]:
         return design.least_squares(found)

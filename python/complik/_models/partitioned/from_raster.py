@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from complik._common import Array, InputError
-from complik._data.columns import as_array
+from complik._common import Array
+from complik._data.columns import PLACE_IN_RASTER, as_array
 from complik._data.rasters import aligned, layers_of
 from complik._models.partitioned.model import Gatherer, Partitioned, Report, join_parts
 from complik._partitions.rasters import DaskRaster, Tile
@@ -32,17 +32,17 @@ class Label(NamedTuple):
 
 
 def _build_tile(build: Build, labels: dict[Any, Label | None], lattice: Lattice, tile: Tile) -> Any:
+    assert lattice.shape is not None
     y, *layers = (
         values if label is None else label.kind(values, name=label.name, attrs=label.attributes)
         for values, label in zip(tile.layers, labels.values(), strict=True)
     )
     covariates = dict(zip(list(labels)[1:], layers, strict=True))
+    token = PLACE_IN_RASTER.set((tile.origin, lattice.shape))
     try:
         return build(y, covariates, LatticeTile(lattice, tile.before, tile.after))
-    except InputError as error:
-        if "cell (" not in str(error):
-            raise
-        raise InputError(f"{error} Cells are counted from {tile.origin}.") from None
+    finally:
+        PLACE_IN_RASTER.reset(token)
 
 
 def _trimmed(task: Any, model: Any) -> Array:

@@ -109,8 +109,11 @@ class Partitioned(Estimable[PartitionedFit]):
             raise AttributeError(f"This model has no attribute {name!r}.")
         return getattr(self._models.gather(f"{name} is no sum over parts"), name)
 
-    def _title(self) -> str:
-        return self._sample._title()
+    def _kind(self) -> str:
+        return self._sample._kind()
+
+    def _criterion(self) -> str:
+        return self._sample._criterion()
 
     def _facts(self) -> list[tuple[str, str]]:
         return [*self._known_facts, ("Parts", f"{len(self._models.parts.chosen):,}, on Dask")]

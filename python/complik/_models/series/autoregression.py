@@ -241,8 +241,8 @@ class Autoregression(Simulable[AutoregressionFit]):
     def _present(self, y: Floats) -> Any:
         return self._data.wrap_response(y)
 
-    def _title(self) -> str:
-        return f"Autoregression by {'pairwise' if self._is_pairwise else 'conditional'} likelihood"
+    def _criterion(self) -> str:
+        return f"{'pairwise' if self._is_pairwise else 'conditional'} likelihood"
 
     def _facts(self) -> list[tuple[str, str]]:
         return [("Order", str(self._order))]

@@ -300,8 +300,8 @@ class HiddenMarkov(Simulable[HiddenFit]):
             else self._data.wrap_response(y)
         )
 
-    def _title(self) -> str:
-        return f"HiddenMarkov by {'pairwise' if self._length == 2 else 'triplewise'} likelihood"
+    def _criterion(self) -> str:
+        return f"{'pairwise' if self._length == 2 else 'triplewise'} likelihood"
 
     def _facts(self) -> list[tuple[str, str]]:
         return [

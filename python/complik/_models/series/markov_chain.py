@@ -124,6 +124,8 @@ class MarkovChain(Simulable[ChainFit]):
 
     def _set_up(self, start: Mapping[str, float] | None) -> None:
         self._states, codes = self._sequence.levels, self._sequence.codes
+        if start is not None:
+            self._names, self._start = read_start(start)
         self.n_dropped = int(np.isnan(codes).sum())
         self.nobs, objective = len(codes) - self.n_dropped, self._objective_for(codes)
         if (count := objective.runs.shape[1]) == 0:
@@ -135,7 +137,6 @@ class MarkovChain(Simulable[ChainFit]):
             ]
             space = ParameterSpace(NO_COEFFICIENTS, transition_parameters(list(self._states)))
         else:
-            self._names, self._start = read_start(start)
             space, matrix = (
                 ParameterSpace(NO_COEFFICIENTS, list(map(Parameter, self._names))),
                 self._call(self._start),
@@ -166,7 +167,8 @@ class MarkovChain(Simulable[ChainFit]):
 
     def _objective_for(self, y: Floats) -> TransitionSum:
         runs: Array = complete_runs(y, 2 + (self._likelihood == "triplewise"))[0].astype(int)
-        return TransitionSum(self._matrix, runs, len(self._states), self._likelihood == "full")
+        is_full = self._likelihood == "full"
+        return TransitionSum(self._detached()._matrix, runs, len(self._states), is_full)
 
     def _check_estimable(self, fixed: Constraints) -> None:
         from scipy.sparse.csgraph import connected_components
@@ -201,8 +203,8 @@ class MarkovChain(Simulable[ChainFit]):
     def _present(self, y: Floats) -> Any:
         return self._sequence.present(y)
 
-    def _title(self) -> str:
-        return f"MarkovChain by {self._likelihood} likelihood"
+    def _criterion(self) -> str:
+        return f"{self._likelihood} likelihood"
 
     def _facts(self) -> list[tuple[str, str]]:
         return [("States", listed(self._states, _MOST_STATES))]

@@ -131,8 +131,8 @@ class ConditionalLogit(RiskModel[ConditionalLogitFit]):
             by_row, rows.renumbered(rows.strata)[rows.kept], rows.row_weights.kind or "auto"
         )
 
-    def _title(self) -> str:
-        return f"ConditionalLogit by {'Firth-penalised ' * self._firth}conditional likelihood"
+    def _criterion(self) -> str:
+        return f"{'Firth-penalised ' * self._firth}conditional likelihood"
 
     def _facts(self) -> list[tuple[str, str]]:
         facts = self._rows.facts(self._sum.cohort.event, "Cases")

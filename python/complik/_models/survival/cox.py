@@ -104,8 +104,8 @@ class Cox(RiskModel[CoxFit]):
         ):
             raise InputError("Exact ties take no weights. Repeat the rows, or use ties='efron'.")
 
-    def _title(self) -> str:
-        return f"Cox by {'Firth-penalised ' * self._firth}partial likelihood"
+    def _criterion(self) -> str:
+        return f"{'Firth-penalised ' * self._firth}partial likelihood"
 
     def _facts(self) -> list[tuple[str, str]]:
         cohort = self._sum.cohort

@@ -197,8 +197,8 @@ class ExponentialPH(Model[ExponentialFit]):
                 f"There is no event, so there is no estimate of {listed(self.param_names)}."
             )
 
-    def _title(self) -> str:
-        return "ExponentialPH by likelihood"
+    def _criterion(self) -> str:
+        return "likelihood"
 
     def _facts(self) -> list[tuple[str, str]]:
         events = self._data.dataset.response.column.dense()
