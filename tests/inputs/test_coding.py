@@ -65,3 +65,9 @@ def test_too_many_levels_are_refused():
     data = pd.DataFrame({"y": np.arange(20_000.0), "a": np.arange(20_000) // 200})
     with pytest.raises(cl.InputError, match="has 20,000 levels"):
         cl.QuasiGLM("y ~ C(a):C(y % 200)", data)
+
+
+@pytest.mark.parametrize("terms", ["x + `1`", "x:`1`", "."])
+def test_a_column_named_as_the_intercept_is_refused(terms):
+    with pytest.raises(cl.InputError, match="named 1"):
+        cl.QuasiGLM(f"y ~ {terms}", table().rename(columns={"z": "1"}))

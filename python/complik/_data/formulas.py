@@ -35,6 +35,20 @@ def _factors_of(terms: Iterable[Term]) -> list[Factor]:
     return [factor for term in terms for factor in term.factors]
 
 
+def _parse(text: str, names: Sequence[Any]) -> Any:
+    try:
+        parsed = Formula(text, _context={"__formulaic_variables_available__": [*map(str, names)]})
+    except (FormulaicError, SyntaxError) as error:
+        raise InputError(f"Cannot read the formula {text!r}: {error}") from None
+    if not all(isinstance(getattr(parsed, side, None), SimpleFormula) for side in ("lhs", "rhs")):
+        raise InputError(f"The formula must have the form 'response ~ terms', not {text!r}.")
+    if "1" in map(str, names):  # formulaic would merge that column with the intercept.
+        others = [" 1" if str(name) == "1" else name for name in names]
+        if " 1" in _factors_of(_parse(text.replace("`1`", "` 1`"), others).rhs):
+            raise InputError("A covariate named 1 cannot be told from the intercept. Rename it.")
+    return parsed
+
+
 class ModelFormula:
     """A formula that has met its data, and can then encode new data in the same way.
 
@@ -54,13 +68,7 @@ class ModelFormula:
                 "For arrays, use from_arrays."
             )
         text = re.sub(r"""\bQ\((["'])(.*?)\1\)""", r"`\2`", text)
-        try:
-            parsed = Formula(text, _context={"__formulaic_variables_available__": table.names})
-        except (FormulaicError, SyntaxError) as error:
-            raise InputError(f"Cannot read the formula {text!r}: {error}") from None
-        sides = getattr(parsed, "lhs", None), getattr(parsed, "rhs", None)
-        if not all(isinstance(side, SimpleFormula) for side in sides):
-            raise InputError(f"The formula must have the form 'response ~ terms', not {text!r}.")
+        parsed = _parse(text, table.names)
         if len(responses := _factors_of(parsed.lhs)) != 1:
             raise InputError(f"The formula {text!r} must have one response.")
         for factor in [*responses, *_factors_of(parsed.rhs)]:
