@@ -46,6 +46,8 @@ STUDIES = [
     *maxima("brown-resnick", "empirical", [15, 1], [60, 1]),
     *maxima("brown-resnick", "gev", [20, 1.5, 0.1, 15, 1], [20, 1.5, 0.1, 60, 1]),
     *maxima("schlather", "frechet", [15, 1], [60, 1]),
+    *maxima("schlather", "empirical", [15, 1], [60, 1]),
     *maxima("smith", "frechet", [150, 50, 100], [900, 300, 600]),
+    *maxima("smith", "empirical", [150, 50, 100], [900, 300, 600]),
     *maxima("extremal-t", "frechet", [40, 1, 3], [150, 1, 3]),
 ]
