@@ -96,3 +96,14 @@ def test_outside_the_convex_hull():
         assert fit.test(null, "lr").pvalue == 0
     alone = cl.EmpiricalLikelihood.mean(points[:, 0]).fit().test({"mean": 2.9}, "lr")
     assert fit.test({"mean[0]": 2.9}, "lr").statistic == pytest.approx(alone.statistic, rel=1e-6)
+
+
+def test_a_mean_outside_the_data_is_rejected():
+    fit = cl.EmpiricalLikelihood.mean(np.array([0.1, 0.2, 0.3, 0.4, 9.0])).fit()
+    assert fit.test({"mean": 0}).pvalue == fit.pvalues["mean"] == 0
+
+
+def test_one_of_several_means_is_tested_as_by_the_general_profile():
+    fit = cl.EmpiricalLikelihood.mean(np.random.default_rng(0).gamma(2, size=(40, 3))).fit()
+    null = {fit.params.index[1]: 2.4}
+    assert fit.test(null).pvalue == pytest.approx(fit.test(null, "lr").pvalue, rel=1e-6)

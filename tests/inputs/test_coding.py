@@ -71,3 +71,38 @@ def test_too_many_levels_are_refused():
 def test_a_column_named_as_the_intercept_is_refused(terms):
     with pytest.raises(cl.InputError, match="named 1"):
         cl.QuasiGLM(f"y ~ {terms}", table().rename(columns={"z": "1"}))
+
+
+@pytest.mark.parametrize("terms", ["x + pd.cut(z, [1.5, 3, 9])", "pd.cut(z, [1.5, 3])"])
+def test_rows_outside_the_only_bin_are_dropped(terms):
+    data = table()
+    fit = cl.QuasiGLM(f"y ~ {terms}", data).fit()
+    assert fit.nobs == (data.z > 1.5).sum()
+    assert fit.predict().isna().equals(data.z <= 1.5)
+
+
+def test_no_prediction_is_made_for_a_level_without_a_response():
+    data = table()
+    fit = cl.QuasiGLM("y ~ x + f", data.assign(y=data.y.where(data.f == "a"))).fit()
+    assert fit.predict().isna().equals(data.f != "a")
+
+
+@pytest.mark.parametrize(
+    "term",
+    ["shuffled", "I(x * 0 + data.z)", "I(z.sort_values())", "I(z.groupby(f).rolling(1).sum())"],
+)
+def test_pandas_rows_are_matched_by_label(term):
+    data = table().sample(frac=1, random_state=0)
+    shuffled = data[["z"]].sample(frac=1, random_state=1)  # noqa: F841  A formula names it.
+    assert_allclose(
+        cl.QuasiGLM(f"y ~ {term}", data).fit().params, np.polyfit(data.z, data.y, 1)[::-1]
+    )
+
+
+@pytest.mark.parametrize("term", ["w", "pd.get_dummies(f, drop_first=True)"])
+def test_new_rows_that_cannot_give_the_columns_are_refused(term):
+    data = table()
+    w = data.z.to_numpy()  # noqa: F841  A formula names it.
+    fit = cl.QuasiGLM(f"y ~ f:x + {term}", data).fit()
+    with pytest.raises(cl.InputError, match="column"):
+        fit.predict(data[data.f == "a"])

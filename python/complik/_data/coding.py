@@ -164,6 +164,8 @@ class Coding:
 
         def chosen(name: str, choice: Any) -> Array:
             if isinstance(own := values[name], Numbers):
+                if choice not in own.columns:
+                    raise InputError(f"{name} gives other columns here than for the fitted data.")
                 return own.columns[choice]
             found = (
                 codes[name] == choice
@@ -172,8 +174,12 @@ class Coding:
             )
             return found + gaps[name] if name in gaps else found
 
+        # A factor of one level has no column of its own in which to show that it is missing.
+        unshown = [1 + gap for name, gap in gaps.items() if len(self.levels[name]) == 1]
         return [
-            _multiplied(scale, [chosen(*each) for each in choices], name)
+            _multiplied(
+                scale, [chosen(*x) for x in choices] + unshown * (name == self.names[-1]), name
+            )
             for (scale, choices), name in zip(self._recipes, self.names, strict=True)
         ]
 

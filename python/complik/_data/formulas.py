@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic import Formula, SimpleFormula
+from formulaic import FactorValues, Formula, SimpleFormula
 from formulaic.errors import FormulaicError
 from formulaic.parser.types import Factor, Term
 from formulaic.transforms import TRANSFORMS
@@ -23,7 +23,7 @@ from complik._data.coding import Coding, Values, read_factor
 from complik._data.columns import ONES, Column, as_column, refuse_infinity
 from complik._data.elementwise import is_elementwise, is_stateful
 from complik._data.scopes import callers_variables, column_read_whole, names_in
-from complik._data.tables import Table, as_series, read_vector
+from complik._data.tables import NoColumn, Table, as_series, is_reordering, read_vector
 from complik._parts import TooFewRows, across, is_part, needs_all_rows
 
 
@@ -75,7 +75,7 @@ class ModelFormula:
             # formulaic reads t.dt.month as one name, as R would.
             if factor.expr not in table.names and factor.expr.partition(".")[0] in table.names:
                 factor.eval_method = Factor.EvalMethod.PYTHON
-        self.text, self.response = text, responses[0]
+        self.text, self.response, self._labels = text, responses[0], table.index
         self._context = {"offset": _offset, **(functions or {})}
         self.specials: dict[str, list[Factor]] = {name: [] for name in self._context}
         self._terms = [term for term in parsed.rhs if not self._set_aside(term)]
@@ -96,7 +96,7 @@ class ModelFormula:
         for name in names_in([self.response, *_factors_of(parsed.rhs)]):
             known = name in table.names or name in TRANSFORMS or name in self._context
             if not known and name in callers:
-                self._context[name] = callers[name]
+                self._context[name] = _by_position(callers[name], table.index)
         for factor in [self.response, *_factors_of(parsed.rhs)] if is_part() else ():
             scope, may_learn = {**TRANSFORMS, **self._context}, factor in self.factors
             is_code = factor.eval_method is Factor.EvalMethod.PYTHON
@@ -171,7 +171,19 @@ class ModelFormula:
         # Held in a byte, as Stata's files have it, an age's square would wrap round.
         names |= {x: _widened(variables[x]) for x in names_in([factor]) if x in variables}
         with self._explaining(variables), np.errstate(all="ignore"):
-            return stateful_eval(factor.expr, names, None, state, None)
+            return self._in_order(
+                stateful_eval(factor.expr, names, None, state, None), variables.index
+            )
+
+    def _in_order(self, result: Any, rows: pd.Index) -> Any:
+        """Put back the rows that an expression moved, as one that works group by group may."""
+        bare = getattr(result, "__wrapped__", result)
+        if not isinstance(bare, pd.Series | pd.DataFrame) or bare.index.equals(self._labels):
+            return result
+        if not is_reordering(own := bare.index.get_level_values(-1), rows):
+            return result
+        ordered = bare.set_axis(own).reindex(rows)
+        return ordered if bare is result else FactorValues(ordered, result.__formulaic_metadata__)
 
     def _learn_jointly(self, learning: pd.DataFrame) -> dict[str, Any]:
         """Return what the transforms learn from the whole columns of all parts."""
@@ -246,13 +258,14 @@ class ModelFormula:
         with self._explaining(variables):
             coding = Coding(self._terms, values, learning[learning] if is_split else learning)
         self._coding, self.names, self.term_columns = coding, coding.names, coding.term_columns
-        pieces = [(learning if is_split else slice(None), coding.columns(values, refuse=False))]
-        if is_split and (rest := known & ~usable).any():
+        columns = coding.columns(values, refuse=False)
+        if not is_split:
+            return columns
+        pieces = [(learning, columns)]
+        if (rest := known & ~usable).any():
             values = self._values(variables[rest], deepcopy(self._state))
             pieces.append((rest, coding.columns(values, refuse=False)))
-        # A factor of one level has no column in which to show that it is missing.
-        is_hidden = any(len(x) == 1 for x in coding.levels.values()) and not known.all()
-        return _joined(pieces, known) if is_split or is_hidden else pieces[0][1]
+        return _joined(pieces, len(known))
 
     def encode(self, table: Table) -> list[Column]:
         """Return the design's columns for new data."""
@@ -266,12 +279,14 @@ class ModelFormula:
         shown = variables if known.all() else variables[known]
         # A factor's codes may come as plain numbers.
         for name, held_labels in self._held_labels.items():
+            if name not in shown:
+                raise NoColumn(name, table.names)
             if held_labels:
                 shown = shown.assign(**{name: shown[name].astype(held_labels)})
             elif shown[name].dtype.kind == "O":
                 raise InputError(f"{name!r} held numbers in the fitted data, and must here too.")
         columns = self._coding.columns(self._values(shown, deepcopy(self._state)), refuse=True)
-        return columns if known.all() else _joined([(known, columns)], known)
+        return columns if known.all() else _joined([(known, columns)], len(known))
 
     def _covariates(self, table: Table) -> tuple[pd.DataFrame, list[str], bool]:
         """Return the variables, those whose text is coded, and whether any factor is computed."""
@@ -306,22 +321,30 @@ class ModelFormula:
         return columns
 
 
+def _by_position(held: Any, labels: pd.Index) -> Any:
+    """Number the rows of a caller's table as those of the variables are."""
+    if not isinstance(held, pd.DataFrame) or len(held) != len(labels) or is_part():
+        return held
+    return (held.reindex(labels) if is_reordering(held.index, labels) else held).reset_index(
+        drop=True
+    )
+
+
 def _widened(values: pd.Series) -> pd.Series:
     is_narrow = values.dtype.kind in "iu" and values.dtype != np.int64
     return values.astype(np.int64) if is_narrow and values.max() < 2**63 else values
 
 
-def _joined(pieces: Sequence[tuple[Any, list[Column]]], known: Array) -> list[Column]:
-    """Put each piece's columns in its rows, with NaN elsewhere and in the rows not `known`."""
+def _joined(pieces: Sequence[tuple[Array, list[Column]]], size: int) -> list[Column]:
+    """Put each piece's columns in its rows, with NaN in the others."""
     joined = []
     for parts in zip(*(columns for _, columns in pieces), strict=True):
-        if parts[0] is ONES:
+        if len(pieces[0][1]) > 1 and all(part is ONES for part in parts):
             joined.append(ONES)
             continue
-        whole = np.full(len(known), np.nan)
+        whole = np.full(size, np.nan)
         for (rows, _), part in zip(pieces, parts, strict=True):
             whole[rows] = part.values
-        whole[~known] = np.nan
         joined.append(Column(whole))
     return joined
 

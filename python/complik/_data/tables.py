@@ -98,9 +98,8 @@ class Table:
         if not isinstance(data, pd.DataFrame):
             data = nw.from_native(data, eager_only=True, pass_through=True)
             if not isinstance(data, nw.DataFrame):
-                raise InputError(
-                    f"data must be a pandas, polars or pyarrow table, not {type(data).__name__}."
-                )
+                kind = "a Dask frame" if hasattr(data, "dask") else type(data).__name__
+                raise InputError(f"data must be a pandas, polars or pyarrow table, not {kind}.")
         self._data = data
         self.names = list(data.columns)
         self.index = data.index if isinstance(data, pd.DataFrame) else pd.RangeIndex(len(data))

@@ -128,6 +128,9 @@ class Fit(Generic[ModelType]):
         is_free = self._estimate.errors[i] > 0 or is_held(self._estimate, i)
         return domain.lower < value < domain.upper and is_free and not self._plain_intervals
 
+    #: Gives the statistic where the default test's p-value is 0, from which none can be found.
+    _far_test = "wald"
+
     def _pvalue(self, i: int, value: float) -> float:
         return Calibrated(self._estimate, i).pvalue(value)
 
@@ -231,9 +234,11 @@ class Fit(Generic[ModelType]):
         hypothesis = Hypothesis(self._estimate, constraints)
         if method == adjust == "auto" and len(constraints.values) == 1:
             for i, value in constraints.pinned().items():
-                # Only Wald's statistic is still finite where the p-value underflows.
-                if self._is_calibrated(i, value) and (pvalue := self._pvalue(i, value)) > 0:
+                if not self._is_calibrated(i, value):
+                    continue
+                if (pvalue := self._pvalue(i, value)) > 0:
                     return TestResult._of_one(pvalue, self._estimate.variance.df)
+                method = self._far_test
         return hypothesis.test("wald" if method == "auto" else method, adjust)
 
     def to_frame(self, level: float = 0.95) -> pd.DataFrame:

@@ -132,6 +132,8 @@ class EstimatingEquations(UserModel[EquationsFit]):
 class EmpiricalFit(MomentFit):
     """A fitted `EmpiricalLikelihood`. Its `loglik` is the log likelihood ratio, Σ log(n w)."""
 
+    _far_test = "lr"
+
     @property
     def probabilities(self) -> Floats:
         """The weight w of each independent unit in use. They sum to 1."""
