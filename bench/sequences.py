@@ -63,6 +63,13 @@ def network() -> None:
         "200 links, 2,000 flows, 1,000 times",
         {"complik": lambda: cl.NetworkTomography.from_arrays(Y, routing).fit().bse},
     )
+    # Link j's children in a binary tree are 2j + 1 and 2j + 2.
+    paths = np.eye(63)[(np.arange(32, 64)[:, None] >> np.arange(6)) - 1].sum(axis=1)
+    delays = rng.choice(4, (100_000, 63), p=[0.6, 0.25, 0.1, 0.05]) @ paths.T
+    race(
+        "delays on 63 links, 32 receivers, 100,000 probes",
+        {"complik": lambda: cl.NetworkTomography.from_arrays(delays, paths, "delay").fit().bse},
+    )
 
 
 def haplotypes(length: float, total_rho: float, seed: int) -> tuple[NDArray, NDArray]:

@@ -17,6 +17,7 @@ void bind_margins(py::module_& module);
 void bind_pair_sums(py::module_& module);
 void bind_space(py::module_& module);
 void bind_sequences(py::module_& module);
+void bind_items(py::module_& module);
 void bind_linkage(py::module_& module);
 void bind_networks(py::module_& module);
 void bind_equations(py::module_& module);
@@ -50,6 +51,7 @@ PYBIND11_MODULE(COMPLIK_MODULE, module) {
   bind_pair_sums(module);
   bind_space(module);
   bind_sequences(module);
+  bind_items(module);
   bind_linkage(module);
   bind_networks(module);
   bind_equations(module);

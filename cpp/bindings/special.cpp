@@ -1,5 +1,4 @@
 #include "bindings/maps.hpp"
-#include "densities/factor_scores.hpp"
 #include "math/bivariate_normal.hpp"
 
 namespace complik {
@@ -37,14 +36,6 @@ void bind_special_functions(py::module_& module) {
   bind_function<5>(module, "log_rectangle", [](const Lanes* x) {
     return unless_empty((x[1] <= x[0]) | (x[3] <= x[2]),
                         log_rectangle(x[0], x[1], x[2], x[3], x[4]));
-  });
-  module.def("factor_scores", [](py::handle levels, Index count, const std::vector<Vector>& cuts,
-                                 const Matrix& slopes, const Matrix& prior) {
-    require(std::ssize(cuts) == slopes.rows() && prior.rows() == slopes.cols() &&
-                prior.cols() == slopes.cols(),
-            "the slopes do not match the items and factors");
-    return map_to_rows(levels, count, slopes.rows(), slopes.cols(),
-                       FactorScores(cuts, slopes, prior));
   });
 }
 

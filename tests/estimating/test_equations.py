@@ -107,3 +107,15 @@ def test_one_of_several_means_is_tested_as_by_the_general_profile():
     fit = cl.EmpiricalLikelihood.mean(np.random.default_rng(0).gamma(2, size=(40, 3))).fit()
     null = {fit.params.index[1]: 2.4}
     assert fit.test(null).pvalue == pytest.approx(fit.test(null, "lr").pvalue, rel=1e-6)
+
+
+@pytest.mark.parametrize("kind", [cl.EstimatingEquations, cl.CustomLikelihood])
+def test_a_function_may_return_the_same_buffer_each_time(kind):
+    y, buffer = np.random.default_rng(0).normal(3, 2, 100), np.empty(100)
+
+    def function(theta, y):
+        buffer[:] = y - theta[0] if kind is cl.EstimatingEquations else -((y - theta[0]) ** 2) / 2
+        return buffer
+
+    fit = kind(function, y, {"mean": 0}).fit()
+    assert_allclose([fit.params["mean"], fit.bse["mean"]], [y.mean(), y.std() / 10], rtol=1e-7)

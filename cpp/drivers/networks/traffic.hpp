@@ -2,14 +2,11 @@
 // in the order of the rows of an upper triangle.
 #pragma once
 
-#include <Eigen/SparseCore>
-
 #include "densities/pairs.hpp"
 #include "drivers/parallel.hpp"
+#include "math/sparse.hpp"
 
 namespace complik {
-
-using SparseRows = Eigen::SparseMatrix<double, Eigen::RowMajor>;
 
 struct LinkCounts {
   Eigen::Map<const RowMatrix> values;

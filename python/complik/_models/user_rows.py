@@ -69,9 +69,10 @@ class UserRows(Estimable[FitType]):
         self.n_dropped = self._clusters.count_dropped(len(matrix), by_row)
         if missing == "raise" and (self.n_dropped or dropped.any()):
             raise InputError("The data have missing values, and missing='raise'.")
-        place, column = np.nonzero(~dropped[rows])
-        self._row_labels = index[rows]
-        return rows[place] * matrix.shape[1] + column, self._clusters.unit[place]
+        self._row_labels, unit = index[rows], np.full(len(matrix), -1)
+        unit[rows] = self._clusters.unit
+        kept = np.flatnonzero(~dropped & (unit >= 0)[:, None])
+        return kept, unit[kept // matrix.shape[1]]
 
 
 def parts_of(data: Any, table: Table | None) -> dict[Any, Any]:

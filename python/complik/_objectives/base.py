@@ -111,6 +111,11 @@ class LocalObjective(Objective):
 
 def sum_by(labels: Array, rows: Floats, count: int = 0, weights: Floats | None = None) -> Floats:
     """Add up the rows that share a label, each times its weight. Labels are numbered from 0."""
+    return adder(labels, count, weights) @ rows
+
+
+def adder(labels: Array, count: int = 0, weights: Floats | None = None) -> Any:
+    """Return the sparse matrix that does what `sum_by` does, for labels that serve many times."""
     count, size = max(count, labels.max(initial=-1) + 1), len(labels)
     entries = np.ones(size) if weights is None else weights, labels, np.arange(size + 1)
-    return sparse.csc_array(entries, shape=(count, size)) @ rows
+    return sparse.csc_array(entries, shape=(count, size))

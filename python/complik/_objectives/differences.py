@@ -24,10 +24,15 @@ def _inward(x: Floats, steps: Floats, domains: Mapping[int, Domain]) -> Floats:
     return shift
 
 
+def _largest(values: Floats) -> float:
+    return float(np.maximum(values.max(), -values.min()))
+
+
 def choose_steps(terms: Function, x: Floats, domains: Mapping[int, Domain]) -> Floats:
     """Find a step for each coordinate that suits the function there, whatever its units."""
-    steps, at_x = CHANGE * np.maximum(1e-6 * np.abs(x), 1), terms(x)
-    size = 1 + np.abs(at_x)
+    # Copied, since the function may return one buffer every time.
+    steps, at_x = CHANGE * np.maximum(1e-6 * np.abs(x), 1), terms(x).copy()
+    units = 1 / (1 + np.abs(at_x))
     for i, axis in enumerate(np.eye(len(x))):
         domain = domains.get(i, Domain())
         ends = domain.open_ends()
@@ -35,11 +40,10 @@ def choose_steps(terms: Function, x: Floats, domains: Mapping[int, Domain]) -> F
         steps[i] = min(steps[i], longest) if longest > 0 else steps[i]
         for _ in range(12):
             centre = x + _inward(x, steps, domains) * axis
-            middle = at_x if centre[i] == x[i] else terms(centre)
+            middle = at_x if centre[i] == x[i] else terms(centre).copy()
             up, down = (terms(centre + sign * steps[i] * axis) - middle for sign in (1, -1))
-            change = np.maximum(
-                np.abs(up - down) / size / 2, np.sqrt(np.abs(up + down) / size)
-            ).max()
+            slope, bend = (_largest(each * units) for each in (up - down, up + down))
+            change = float(np.maximum(slope / 2, np.sqrt(bend)))
             factor = (
                 np.clip(CHANGE / max(change, 1e-300), 1e-3, 1e3) if np.isfinite(change) else 0.03
             )
@@ -65,9 +69,8 @@ def differentiate(
 
     def along(move: Floats) -> tuple[Floats, Floats]:
         up, down, far_up, far_down = (function(x + k * move) - centre for k in (1, -1, 2, -2))
-        return (8 * (up - down) - far_up + far_down) / 12, (
-            16 * (up + down) - far_up - far_down
-        ) / 12
+        slope = (8 * (up - down) - far_up + far_down) / 12
+        return slope, (16 * (up + down) - far_up - far_down) / 12 if second else slope
 
     moves = np.diag(steps)
     slopes, bends = zip(*map(along, moves), strict=True)

@@ -1,6 +1,5 @@
 """The equations of quadratic inference functions, on their native loop."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
@@ -9,6 +8,7 @@ import numpy as np
 
 from complik._common import Array, Floats
 from complik._native import core
+from complik._objectives.base import Evaluation
 from complik._objectives.moments import MomentSum
 from complik._objectives.quasi_sum import QuasiRows
 
@@ -39,7 +39,7 @@ class ExtendedScores(NamedTuple):
     def objective(self) -> MomentSum:
         """Return minus half the inference function."""
         copies = np.ones(len(self.starts) - 1)
-        return _GuardedSum(self.exact, copies, False, self._bend, expected=self._expected)
+        return _GuardedSum(self.exact, copies, False, scores=self)
 
     def _differenced(self, phi: Floats) -> Floats:
         """Return the rows' slopes and residuals, and two derivatives of each in the predictor."""
@@ -75,18 +75,26 @@ class ExtendedScores(NamedTuple):
         rows[3] = -rows[0]
         return self._moments(rows)
 
-    def _bend(self, phi: Floats, tilt: Floats, weights: Floats) -> Floats:
-        return core.bend_extended_scores(self, self._differenced(phi), tilt, weights)
-
 
 @dataclass(frozen=True, kw_only=True)
 class _GuardedSum(MomentSum):
     """Along nearly redundant equations, noise in the exact derivative passes for information."""
 
-    expected: Callable[[Floats], tuple[Floats, Floats]]
+    scores: ExtendedScores
+
+    def evaluate(self, phi: Floats) -> Evaluation:
+        """Difference the rows once, for the equations' first and second derivatives."""
+        with np.errstate(all="ignore"):
+            scores, rows = self.scores, self.scores._differenced(phi)
+        return MomentSum(
+            lambda _: scores._moments(rows),
+            self.copies,
+            False,
+            lambda _, tilt, weights: core.bend_extended_scores(scores, rows, tilt, weights),
+        ).evaluate(phi)
 
     def _lever(self, phi: Floats) -> tuple[Floats, Floats, Floats]:
-        both = super()._lever(phi), MomentSum(self.expected, self.copies, False)._lever(phi)
+        both = super()._lever(phi), MomentSum(self.scores._expected, self.copies, False)._lever(phi)
         sums = [lever @ np.einsum("pmn,n->mp", slopes, self.copies) for lever, _, slopes in both]
         if not np.isfinite(sums).all():
             return both[1]

@@ -12,7 +12,6 @@ from complik._native import core
 from complik._objectives.base import Evaluation, Objective
 from complik._parameters.factors import Correlations
 
-_CELLS_AT_ONCE = 2**17
 _PLACES = np.indices((5, 5))
 #: The place of each second derivative in what `core.log_rectangle` returns.
 _SECOND = 6 + _PLACES.max(axis=0) * (_PLACES.max(axis=0) + 1) // 2 + _PLACES.min(axis=0)
@@ -37,18 +36,6 @@ class Items(NamedTuple):
         is_first, is_last = np.diff(owner, prepend=-1) > 0, np.diff(owner, append=len(owner)) > 0
         return np.array([np.where(is_first, cuts, above - 1), np.where(is_last, cuts + 1, above)])
 
-    def chunks(self, width: int) -> list[slice]:
-        """Cut the rows into parts of which this many columns fit in the cache."""
-        step = max(_CELLS_AT_ONCE // width, 256)
-        return [slice(first, first + step) for first in range(0, len(self.answers), step)]
-
-    def indicators(self, rows: slice) -> Floats:
-        """Return a column for each level, and a last one of ones."""
-        found = np.zeros((len(self.answers[rows]), self.sizes.sum() + 1))
-        np.put_along_axis(found, self.answers[rows], 1, axis=1)
-        found[:, -1] = 1
-        return found
-
 
 @dataclass(frozen=True)
 class TableSum(Objective):
@@ -67,14 +54,14 @@ class TableSum(Objective):
     @cached_property
     def tables(self) -> Floats:
         """The weighted count of each two levels of two items. The last column holds the margins."""
-        items, owner = self.items, self.items.owner
-        counts = np.zeros((len(owner), len(owner)))
-        for rows in items.chunks(len(owner)):
-            seen = items.indicators(rows)
-            weighted = seen * self.pair_weights[rows, None]
-            weighted[:, -1] = self.margin_weights[rows]
-            counts += seen.T @ weighted
-        return np.where(owner[:, None] < owner, counts, 0)
+        return core.tabulate_answers(*self._answers)
+
+    @property
+    def _answers(self) -> tuple[Array, int, Floats, Floats]:
+        pairs, margins = (
+            np.ascontiguousarray(x, float) for x in (self.pair_weights, self.margin_weights)
+        )
+        return np.ascontiguousarray(self.items.answers), int(self.items.sizes.sum()), pairs, margins
 
     @cached_property
     def _cells(self) -> tuple[Array, Array, Floats, Array, Array]:
@@ -137,25 +124,11 @@ class TableSum(Objective):
         """Return each row's gradient, by looking its answers up in the cells' scores."""
         (first, second, *_), items, c = self._cells, self.items, self.cut_count
         rho, jacobian = self.correlations.at(phi[c:])
-        levels, limits = len(items.owner), items.limits()
-        by_cell = np.zeros((5, levels, levels))
-        by_cell[:, first, second] = self._jets(phi[:c], rho)[1:6]
-        # By the other item's level and by one's own: the slope in the lower and the upper limit.
-        by_limit = [by_cell[k].T + by_cell[2 + k] for k in (0, 1)]
-        left, right = np.triu_indices(len(items.sizes), 1)
-        scores = np.zeros((len(items.answers), len(phi)))
-        for rows in items.chunks(max(levels, len(rho))):
-            seen, answers = items.indicators(rows), items.answers[rows]
-            weighted = seen * self.pair_weights[rows, None]
-            weighted[:, -1] = self.margin_weights[rows]
-            for slopes, cut in zip(by_limit, limits, strict=True):
-                scores[rows, :c] += (seen * (weighted @ slopes))[:, cut < c]
-            by_item = np.ascontiguousarray(answers.T)
-            in_rho = (by_cell[4] * (np.arange(levels) < levels - 1)).take(
-                by_item[left] * levels + by_item[right]
-            )
-            scores[rows, c:] = (jacobian.T @ in_rho).T * self.pair_weights[rows, None]
-        return scores
+        by_cell = np.zeros((*self.tables.shape, 5))
+        by_cell[first, second] = self._jets(phi[:c], rho)[1:6].T
+        scores = np.zeros((len(phi), len(items.answers)))
+        core.add_answer_scores(*self._answers, by_cell, items.limits(), jacobian, scores)
+        return scores.T
 
     def reweighted(self, factors: Floats) -> "TableSum":
         """Return the sum with each row's terms multiplied by its factor."""

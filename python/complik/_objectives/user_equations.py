@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from complik._common import Array, Floats, InputError
 from complik._objectives.base import Evaluation, Objective, sum_by
@@ -32,7 +34,17 @@ class UserMoments:
         found = call(self.function, phi * self.scales, self.names, self.data)
         if found.shape != self.shape:
             raise InputError(f"g must always return the shape {self.shape}, not {found.shape}.")
-        return sum_by(self.unit, found.reshape(len(found), -1)[self.rows], weights=self.weights)
+        found = found.reshape(len(found), -1)
+        # A copy, since the function may return one buffer every time.
+        return found.copy() if self._adder is None else self._adder @ found
+
+    @cached_property
+    def _adder(self) -> Any:
+        """Units by rows, or None if each row is a unit of weight 1."""
+        size, units = self.shape[0], self.unit[-1] + 1
+        if units == size and (np.diff(self.rows) > 0).all() and (self.weights == 1).all():
+            return None
+        return sparse.coo_array((self.weights, (self.unit, self.rows)), (units, size)).tocsc()
 
     def steps(self, phi: Floats) -> Floats:
         """Return steps for differences, which the equations' units do not sway."""

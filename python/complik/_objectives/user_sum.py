@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from complik._common import Array, Floats, InputError
 from complik._data.tables import is_reordering
-from complik._objectives.base import Evaluation, Objective, sum_by
+from complik._objectives.base import Evaluation, Objective, adder
 from complik._objectives.differences import choose_steps, differentiate
 from complik._parameters.domains import Domain
 
@@ -73,7 +74,7 @@ class UserSum(Objective):
     #: The natural size of each working parameter, and the working domains.
     scales: Floats
     domains: Mapping[int, Domain]
-    #: The shape of the log-density's result, the flat positions in use, and their units.
+    #: The shape of the log-density's result, the rising flat positions in use, and their units.
     shape: tuple[int, ...]
     kept: Array
     unit: Array
@@ -89,21 +90,29 @@ class UserSum(Objective):
         if result.shape != expected:
             name = ("logdensity", "score", "hessian")[order]
             raise InputError(f"{name} must return the shape {expected}, not {result.shape}.")
-        result = result.reshape(-1, *expected[len(self.shape) :])[self.kept]
+        result = result.reshape(-1, *expected[len(self.shape) :])
+        result = result if len(self.kept) == len(result) else result[self.kept]
         return (
             result * (1, self.scales, np.outer(self.scales, self.scales))[order]
             if order
             else result
         )
 
+    @cached_property
+    def _weights(self) -> Floats | None:
+        return None if (self.factors == 1).all() else self.factors[self.unit]
+
+    def _weighted(self, phi: Floats, order: int = 0) -> Floats:
+        terms = self.terms(phi, order)
+        return terms if self._weights is None else (terms.T * self._weights).T
+
     def _derivatives(
         self, phi: Floats, add: Callable[[Floats], Floats], second: bool
     ) -> list[Floats]:
         """Return sums of gradients, and perhaps of Hessians. `add` sums over the first axis."""
-        weights = self.factors[self.unit]
 
         def total(at: Floats, order: int = 0) -> Floats:
-            return add((self.terms(at, order).T * weights).T)
+            return add(self._weighted(at, order))
 
         known = 0 if self.functions[1] is None else 1 if self.functions[2] is None else 2
         if known > second:
@@ -118,7 +127,7 @@ class UserSum(Objective):
     def value(self, phi: Floats) -> float:
         """Return the sum alone."""
         with np.errstate(all="ignore"):
-            return float((self.terms(phi) * self.factors[self.unit]).sum())
+            return float(self._weighted(phi).sum())
 
     def evaluate(self, phi: Floats) -> Evaluation:
         """Return the sum and its derivatives."""
@@ -128,11 +137,8 @@ class UserSum(Objective):
         return Evaluation(value, gradient, _without_noise(hessian))
 
     def _by(self, labels: Array) -> Callable[[Floats], Floats]:
-        def add(rows: Floats) -> Floats:
-            flat = sum_by(labels[self.unit], rows.reshape(len(rows), -1), labels.max() + 1)
-            return flat.reshape(-1, *rows.shape[1:])
-
-        return add
+        matrix = adder(labels[self.unit], labels.max() + 1)
+        return lambda rows: (matrix @ rows.reshape(len(rows), -1)).reshape(-1, *rows.shape[1:])
 
     def unit_scores(self, phi: Floats) -> Floats:
         """Return each unit's gradient."""

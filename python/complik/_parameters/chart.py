@@ -156,7 +156,9 @@ class Chart:
             straight, slope, bend = self.basis @ v, np.ones(len(gradient)), np.zeros(len(gradient))
             for i, domain in self._bent.items():
                 _, slope[i], bend[i] = domain.from_line(straight[i])
-            hessian = slope[:, None] * hessian * slope + np.diag(bend * gradient)
+            hessian = slope[:, None] * hessian
+            hessian *= slope
+            hessian.flat[:: len(slope) + 1] += bend * gradient
             gradient = slope * gradient
         return gradient @ self.basis, self.restricted(hessian)
 

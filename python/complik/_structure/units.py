@@ -131,11 +131,15 @@ class Clusters(NamedTuple):
         """Group the usable rows that have a group and a positive weight."""
         kept = usable & (codes >= 0) & (True if weights is None else weights > 0)
         rows = rows_left(kept)
-        rows = rows[stable_order(codes[rows])]
-        begins = np.append(True, codes[rows[1:]] != codes[rows[:-1]])
-        by_row = None if weights is None else weights[rows]
-        starts = np.append(np.flatnonzero(begins), len(rows))
-        return cls(rows, starts, UnitWeights.of(by_row, np.cumsum(begins) - 1, weight_type))
+        own = codes if len(rows) == len(codes) else codes[rows]
+        if (own[1:] < own[:-1]).any():
+            order = stable_order(own)
+            rows, own = rows[order], own[order]
+        starts = np.flatnonzero(np.r_[True, own[1:] != own[:-1], True])
+        if weights is None:
+            return cls(rows, starts, UnitWeights.of_units(None, len(starts) - 1, weight_type))
+        unit = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+        return cls(rows, starts, UnitWeights.of(weights[rows], unit, weight_type))
 
     def count_dropped(self, given: int, weights: Floats | None) -> int:
         """Return how many of the given rows missing values removed. A weight of 0 is not one."""
