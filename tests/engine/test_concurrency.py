@@ -5,6 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import complik as cl
@@ -25,6 +26,29 @@ def test_threads_can_share_a_model_or_build_their_own(case):
     with ThreadPoolExecutor(4) as pool:
         found = pool.map(lambda k: digits(shared if k % 2 else case.build(data)), range(4))
     assert list(found) == [expected] * 4
+
+
+def tabulated(kind, rows=40_001):
+    """A model that reduces its rows to tables, with enough of them for several threads."""
+    rng = np.random.default_rng(0)
+    gaps = np.where(rng.random((rows, 8)) < 0.02, np.nan, 1)
+    if kind == "items":
+        latent = rng.normal(size=(rows, 1)) + rng.normal(size=(rows, 8))
+        return cl.Polychoric.from_arrays(np.digitize(latent, [-1, 0, 1]) * gaps, 1)
+    tree = np.eye(15)[(np.arange(8, 16)[:, None] >> np.arange(4)) - 1].sum(axis=1)
+    parts = rng.binomial(4, 0.4, (rows, 15)) if kind == "delay" else rng.poisson(50, (rows, 15))
+    return cl.NetworkTomography.from_arrays(parts @ tree.T * gaps, tree, kind)
+
+
+@pytest.mark.parametrize("kind", ["items", "traffic", "delay"])
+def test_thread_count_changes_no_digit_of_a_table(kind):
+    found = []
+    for threads in (1, 3):
+        cl.set_num_threads(threads)
+        fit = tabulated(kind).fit()
+        scores = fit.predict().to_numpy() if kind == "items" else []
+        found.append(np.r_[fit.loglik, fit.params, fit.bse, np.ravel(scores)])
+    np.testing.assert_array_equal(*found)
 
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="No fork here.")
