@@ -87,16 +87,18 @@ def test_no_prediction_is_made_for_a_level_without_a_response():
     assert fit.predict().isna().equals(data.f != "a")
 
 
-@pytest.mark.parametrize(
-    "term",
-    ["shuffled", "I(x * 0 + data.z)", "I(z.sort_values())", "I(z.groupby(f).rolling(1).sum())"],
-)
-def test_pandas_rows_are_matched_by_label(term):
-    data = table().sample(frac=1, random_state=0)
+@pytest.mark.parametrize("term", ["shuffled", "I(z.groupby(f).rolling(1).sum())"])
+def test_rows_that_are_plainly_out_of_order_are_refused(term):
+    data = table()
     shuffled = data[["z"]].sample(frac=1, random_state=1)  # noqa: F841  A formula names it.
-    assert_allclose(
-        cl.QuasiGLM(f"y ~ {term}", data).fit().params, np.polyfit(data.z, data.y, 1)[::-1]
-    )
+    with pytest.raises(cl.InputError, match="rows"):
+        cl.QuasiGLM(f"y ~ {term}", data)
+
+
+def test_an_expression_may_look_up_other_rows():
+    data = table().assign(partner=np.arange(200) ^ 1)
+    expected = np.polyfit(data.z.to_numpy()[data.partner], data.y, 1)[::-1]
+    assert_allclose(cl.QuasiGLM("y ~ I(z[partner])", data).fit().params, expected)
 
 
 @pytest.mark.parametrize("term", ["w", "pd.get_dummies(f, drop_first=True)"])
@@ -106,3 +108,12 @@ def test_new_rows_that_cannot_give_the_columns_are_refused(term):
     fit = cl.QuasiGLM(f"y ~ f:x + {term}", data).fit()
     with pytest.raises(cl.InputError, match="column"):
         fit.predict(data[data.f == "a"])
+
+
+def test_a_column_and_the_callers_own_table_can_be_mixed():
+    data = table().sample(frac=1, random_state=0)
+    expected = np.polyfit(data.x / data.z, data.y, 1)[::-1]
+    fit = cl.QuasiGLM("y ~ I(x / data.z)", data).fit()
+    assert_allclose(fit.params, expected)
+    with pytest.raises(cl.InputError, match="rows are not these"):
+        fit.predict(data[::-1])

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic import FactorValues, Formula, SimpleFormula
+from formulaic import Formula, SimpleFormula
 from formulaic.errors import FormulaicError
 from formulaic.parser.types import Factor, Term
 from formulaic.transforms import TRANSFORMS
@@ -75,7 +75,7 @@ class ModelFormula:
             # formulaic reads t.dt.month as one name, as R would.
             if factor.expr not in table.names and factor.expr.partition(".")[0] in table.names:
                 factor.eval_method = Factor.EvalMethod.PYTHON
-        self.text, self.response, self._labels = text, responses[0], table.index
+        self.text, self.response = text, responses[0]
         self._context = {"offset": _offset, **(functions or {})}
         self.specials: dict[str, list[Factor]] = {name: [] for name in self._context}
         self._terms = [term for term in parsed.rhs if not self._set_aside(term)]
@@ -96,7 +96,13 @@ class ModelFormula:
         for name in names_in([self.response, *_factors_of(parsed.rhs)]):
             known = name in table.names or name in TRANSFORMS or name in self._context
             if not known and name in callers:
-                self._context[name] = _by_position(callers[name], table.index)
+                self._context[name] = callers[name]
+        #: The caller's tables that have the data's own labels.
+        self._twins = {
+            name
+            for name, held in self._context.items()
+            if isinstance(held, pd.DataFrame) and held.index.equals(table.index)
+        }
         for factor in [self.response, *_factors_of(parsed.rhs)] if is_part() else ():
             scope, may_learn = {**TRANSFORMS, **self._context}, factor in self.factors
             is_code = factor.eval_method is Factor.EvalMethod.PYTHON
@@ -138,15 +144,24 @@ class ModelFormula:
     ) -> pd.DataFrame:
         columns = {}
         for name, is_value in names_in(factors).items():
-            held = self._context.get(name)
+            held, is_bare = self._context.get(name), name in (factor.expr for factor in factors)
             if name in table.names and is_value:
                 columns[name] = table.coded(name) if name in coded else table.column(name)
             elif hasattr(held, "shape") and held.shape == (len(table.index),):  # type: ignore[union-attr]
                 columns[name] = read_vector(held, name, table, table.index)
+            elif name in self._twins and _are_other_rows(self._context[name].index, table.index):
+                raise InputError(
+                    f"The formula reads {name!r}, whose rows are not these. Use columns."
+                )
             elif held is None and is_value:
-                is_bare = name in (factor.expr for factor in factors)
                 if is_bare or not (name in TRANSFORMS or hasattr(builtins, name)):
                     table.column(name)
+            elif (
+                is_bare
+                and isinstance(held, pd.DataFrame)
+                and is_reordering(held.index, table.index)
+            ):
+                raise InputError(f"{name!r} has the data's rows in another order. Join it to them.")
         for name, values in columns.items():
             if values.dtype.kind == "f":
                 refuse_infinity(values.to_numpy(), name, table.index)
@@ -168,22 +183,23 @@ class ModelFormula:
         names = {**TRANSFORMS, **self._context, **dict(variables.items())}
         if factor.eval_method is Factor.EvalMethod.LOOKUP:
             return names[factor.expr]
+        used = names_in([factor])
+        for twin in (self._context[name] for name in self._twins.intersection(used)):
+            if len(twin) == len(variables):  # In x / df.w, pandas would match positions to labels.
+                variables = variables.set_axis(twin.index)
         # Held in a byte, as Stata's files have it, an age's square would wrap round.
-        names |= {x: _widened(variables[x]) for x in names_in([factor]) if x in variables}
+        names |= {x: _widened(variables[x]) for x in used if x in variables}
         with self._explaining(variables), np.errstate(all="ignore"):
-            return self._in_order(
-                stateful_eval(factor.expr, names, None, state, None), variables.index
-            )
-
-    def _in_order(self, result: Any, rows: pd.Index) -> Any:
-        """Put back the rows that an expression moved, as one that works group by group may."""
-        bare = getattr(result, "__wrapped__", result)
-        if not isinstance(bare, pd.Series | pd.DataFrame) or bare.index.equals(self._labels):
-            return result
-        if not is_reordering(own := bare.index.get_level_values(-1), rows):
-            return result
-        ordered = bare.set_axis(own).reindex(rows)
-        return ordered if bare is result else FactorValues(ordered, result.__formulaic_metadata__)
+            result = stateful_eval(factor.expr, names, None, state, None)
+        # Other results are taken by position, since x[partner] moves its rows on purpose.
+        if isinstance(labels := getattr(result, "index", None), pd.MultiIndex):
+            last = labels.get_level_values(-1)
+            if last.name is None and is_reordering(last, variables.index):
+                raise InputError(
+                    f"{factor.expr} returns its rows group by group. Use groupby's transform, "
+                    "or assign the values to a column."
+                )
+        return result
 
     def _learn_jointly(self, learning: pd.DataFrame) -> dict[str, Any]:
         """Return what the transforms learn from the whole columns of all parts."""
@@ -321,13 +337,9 @@ class ModelFormula:
         return columns
 
 
-def _by_position(held: Any, labels: pd.Index) -> Any:
-    """Number the rows of a caller's table as those of the variables are."""
-    if not isinstance(held, pd.DataFrame) or len(held) != len(labels) or is_part():
-        return held
-    return (held.reindex(labels) if is_reordering(held.index, labels) else held).reset_index(
-        drop=True
-    )
+def _are_other_rows(labels: pd.Index, index: pd.Index) -> bool:
+    """Whether they differ, though their number would let one pass for the other."""
+    return len(labels) == len(index) and not labels.equals(index)
 
 
 def _widened(values: pd.Series) -> pd.Series:
