@@ -126,15 +126,24 @@ class Calibrated:
         student = (z**2 + 1) / 4
         if (noise := estimate.variance.noise) is not None:
             return z * (1 + student * min(float(noise[i]) / 2, 1 / _FEWEST_DF))  # Satterthwaite's.
-        if not self._is_expanded:
-            return z
-        fitted = min(estimate.solution.chart.size, 10) / 2
-        factor = 1 + estimate.skewness[i] ** 2 * max(z**4 + 2 * z**2 - 3, 0) / 18
-        factor += (student + fitted) / dependence.effective_units
-        if i in estimate.problem.space.with_noisy_curvature:
+        factor = 1.0
+        if self._is_expanded:
+            fitted = min(estimate.solution.chart.size, 10) / 2
+            factor += estimate.skewness[i] ** 2 * max(z**4 + 2 * z**2 - 3, 0) / 18
+            factor += (student + fitted) / dependence.effective_units
+        if self._is_noisy and (self._is_expanded or self._is_centred):
             # Half of Satterthwaite's term: the rest of that noise moves the estimate in step.
             factor += student * min(estimate.curvature_noise[i] / 4, 1 / _FEWEST_CURVATURE_DF)
         return float(z * factor)
+
+    @property
+    def _is_noisy(self) -> bool:
+        return self._i in self._estimate.problem.space.with_noisy_curvature
+
+    @property
+    def _is_centred(self) -> bool:
+        """Whether a bias moves the whole interval. Only one widened for its noise has room."""
+        return self._is_noisy and bool(self._estimate.bias[self._i] != 0)
 
     def critical(self, level: float) -> float:
         """Return the interval's half-width, in errors."""
@@ -144,7 +153,10 @@ class Calibrated:
     def _allowance(self, side: float) -> float:
         """Return how many further errors the interval reaches on one side, against a bias."""
         error, bias = self._estimate.errors[self._i], self._estimate.bias[self._i]
-        return max(-math.copysign(1, side) * float(bias / error), 0) if error > 0 else 0.0
+        if not error > 0:
+            return 0.0
+        # It gives up at most one error, so that at the usual levels it holds the estimate.
+        return max(-side * float(bias / error), -1.0 if self._is_centred else 0.0)
 
     def interval(self, level: float) -> tuple[float, float]:
         """Return the values that the test does not reject."""
@@ -161,7 +173,7 @@ class Calibrated:
         if is_held(self._estimate, self._i):
             return Profile(self._estimate, self._i).pvalue(value)
         distance = self._wald.distance(value)
-        pvalue = self._tail(max(abs(distance) - self._allowance(distance), 0))
+        pvalue = self._tail(max(distance - self._allowance(1), -distance - self._allowance(-1), 0))
         with suppress(FitError):
             if self.holds_profile:
                 return max(pvalue, self._cautious_profile().pvalue(value))

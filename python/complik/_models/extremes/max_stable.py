@@ -151,7 +151,10 @@ class MaxStableField(MatrixModel[ExtremeFit]):
         if self._gev is not None:
             coefficients, self._gumbel_start = self._gev.keep(cells)
         self._coefficients = coefficients
-        space = ParameterSpace(coefficients, self._process.parameters())
+        own = self._process.parameters()
+        if self._margins == "empirical":  # In simulations, the reciprocal's error is the steadiest.
+            own = [x._replace(power=-1.0) if x.name == "smoothness" else x for x in own]
+        space = ParameterSpace(coefficients, own)
         self._compose(space, self._select(pairs, self._sites), component)
 
     def _arrange(self) -> Sites:
