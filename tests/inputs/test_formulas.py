@@ -188,3 +188,5 @@ def test_an_expression_fits_as_its_column_does(term):
 def test_levels_that_leave_one_out_are_refused():
     with pytest.raises(cl.InputError, match="the level 'c'"):
         cl.QuasiGLM("y ~ C(s, levels=['a', 'b'])", dated())
+    with pytest.raises(cl.InputError, match="the level 'a', 'b', 'c'"):
+        cl.QuasiGLM("y ~ C(s, levels=[])", dated())

@@ -23,6 +23,7 @@ from complik._data.tables import as_series, number_levels
 
 MOST_CELLS = 10_000
 _BLANK = ModelSpec(formula=[], output="pandas")
+_UNLISTED = [object()]
 
 
 class Labels(NamedTuple):
@@ -39,10 +40,11 @@ class Labels(NamedTuple):
         """Return the levels that `C` was given, or else those that these rows have in any part."""
         codes = self.values.codes if rows.all() else self.values.codes[rows]
         own = pd.Categorical.from_codes(np.flatnonzero(np.bincount(codes)), dtype=self.values.dtype)
-        used, state = list(number_levels(own, name)[1]), dict[str, Any]()
+        # The encoder keeps the levels in its state unless it has a list, which may be empty.
+        used, state = list(number_levels(own, name)[1]), {"categories": _UNLISTED}
         if self.metadata.encoder is not None:
-            self.metadata.encoder(pd.Series(), False, [], state, _BLANK)
-        levels = state.get("categories") or used
+            self.metadata.encoder(pd.Series(), True, [], state, _BLANK)
+        levels = used if state["categories"] == _UNLISTED else state["categories"]
         if rest := set(used).difference(levels):
             raise InputError(f"{name} leaves out the level {listed(sorted(rest, key=str))}.")
         return levels
