@@ -9,10 +9,6 @@ LinkCounts to_counts(py::handle table, py::handle factors) {
   return {to_matrix(table), view<double>(factors, py::len(table))};
 }
 
-Probes to_probes(py::handle table, py::handle factors) {
-  return {to_matrix(table), view<double>(factors, py::len(table))};
-}
-
 DelayModel to_delay_model(py::handle routing, py::handle laws, py::handle cells,
                           py::handle starts) {
   const Index count = py::len(cells), receivers = py::len(routing);
@@ -47,8 +43,9 @@ void bind_networks(py::module_& module) {
     return scores;
   });
   module.def("tally_delays", [](py::handle table, py::handle factors) {
-    const Probes probes = to_probes(table, factors);
-    return without_gil([&] { return tally_delays(probes); });
+    const Probes probes(to_matrix(table));
+    const double* weights = view<double>(factors, probes.count());
+    return without_gil([&] { return tally_delays(probes, weights); });
   });
   module.def("sum_delays",
              [](py::handle routing, py::handle laws, py::handle cells, py::handle starts) {
@@ -56,10 +53,9 @@ void bind_networks(py::module_& module) {
                return to_python(without_gil([&] { return sum_delays(model); }));
              });
   module.def("add_delay_scores", [](py::handle routing, py::handle laws, py::handle cells,
-                                    py::handle starts, py::handle table, py::handle factors,
-                                    py::handle scores) {
+                                    py::handle starts, py::handle table, py::handle scores) {
     const DelayModel model = to_delay_model(routing, laws, cells, starts);
-    const Probes probes = to_probes(table, factors);
+    const Probes probes(to_matrix(table));
     require(probes.receivers() == model.routing.rows(), "the probes do not match the routing");
     double* out = mutable_view<double>(scores, probes.count() * model.parameters());
     without_gil(

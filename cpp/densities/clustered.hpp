@@ -20,9 +20,7 @@ struct OrdinalPair {
   }
 
   static auto log_margin(const auto& low, const auto& high, const auto& /*rho*/) {
-    const Mask turned = low.value + high.value > 0.0;  // The nearer tail is the accurate one.
-    const auto outer = log_normal_cdf(select(turned, -low, high));
-    return outer + log(-expm1(log_normal_cdf(select(turned, -high, low)) - outer));
+    return log_normal_interval(low, high);
   }
 };
 

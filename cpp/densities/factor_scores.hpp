@@ -9,16 +9,9 @@
 namespace complik {
 
 /// log P(low < Z + x <= high), as a function of x.
-COMPLIK_OUTLINE Jet<1> log_normal_interval(const Lanes& low, const Lanes& high, const Lanes& x) {
-  const auto end = [&](const Lanes& cut) { return Lanes(min(max(cut - x, -1e3), 1e3)); };
-  const Lanes a = end(low), b = end(high);
-  // The nearer tail is the accurate one.
-  const Mask turned = a + b > 0.0;
-  const auto tail = [&](const Lanes& at) {
-    return log_normal_cdf(Variable<0>{at, {select(turned, 1.0, -1.0)}, {}});
-  };
-  const auto inner = tail(select(turned, -b, a)), outer = tail(select(turned, -a, b));
-  return outer + log(-expm1(inner - outer));
+COMPLIK_OUTLINE Jet<1> log_answer(const Lanes& low, const Lanes& high, const Lanes& x) {
+  const auto end = [&](const Lanes& cut) { return -variable<0>(min(max(x - cut, -1e3), 1e3)); };
+  return log_normal_interval(end(low), end(high));
 }
 
 /// Maps each item's level, or -1 for no answer, to the factors.
@@ -71,7 +64,7 @@ class FactorScores {
     for (Index j = 0; j < slopes_.rows(); ++j) {
       Lanes mean = 0.0;
       for (Index f = 0; f < factors(); ++f) mean += slopes_(j, f) * scores[f];
-      const Jet<1> term = log_normal_interval(low_[j], high_[j], mean);
+      const Jet<1> term = log_answer(low_[j], high_[j], mean);
       for (Index f = 0; f < factors(); ++f) {
         if (slopes_(j, f) == 0) continue;
         step(f) += slopes_(j, f) * term.first[0];

@@ -32,6 +32,13 @@ COMPLIK_INLINE auto log_normal_cdf(const Jet<V, C>& jet) {
                  jet);
 }
 
+/// log P(low < Z <= high).
+auto log_normal_interval(const auto& low, const auto& high) {
+  const Mask turned = low.value + high.value > 0.0;  // The nearer tail is the accurate one.
+  const auto outer = log_normal_cdf(select(turned, -low, high));
+  return outer + log(-expm1(log_normal_cdf(select(turned, -high, low)) - outer));
+}
+
 /// The inverse of `log_normal_cdf`, with its two derivatives.
 COMPLIK_OUTLINE Jet<1> normal_quantile_of_log(const Lanes& log_p) {
   const Mask positive = log_p > -std::numbers::ln2;

@@ -27,8 +27,8 @@ using Cells = Eigen::Matrix<double, Eigen::Dynamic, 3, Eigen::RowMajor>;
 class Probes {
  public:
   /// `delays` are probes by receivers, and NaN where a probe was lost.
-  Probes(const Eigen::Map<const RowMatrix>& delays, const double* factors)
-      : codes_(delays.rows(), delays.cols()), factors_(factors) {
+  explicit Probes(const Eigen::Map<const RowMatrix>& delays)
+      : codes_(delays.rows(), delays.cols()) {
     for_each_span(count(), [&](Span span) {
       for (Index t = span.begin; t < span.end; ++t) {
         for (Index i = 0; i < codes_.cols(); ++i) {
@@ -52,9 +52,9 @@ class Probes {
   }
 
   /// The cells that have any weight.
-  Cells tally(Receivers pair) const {
+  Cells tally(Receivers pair, const double* factors) const {
     std::vector<double> table(places(pair)), found;
-    for (Index t = 0; t < count(); ++t) table[place(pair, t)] += factors_[t];
+    for (Index t = 0; t < count(); ++t) table[place(pair, t)] += factors[t];
     for (Index a = 0; a + 1 < widths_[pair.first]; ++a) {
       for (Index b = 0; b + 1 < widths_[pair.second]; ++b) {
         const double weight = table[place(pair, a, b)];
@@ -66,15 +66,14 @@ class Probes {
 
  private:
   Eigen::MatrixXi codes_;
-  const double* factors_;
   Eigen::RowVectorXi widths_;
 };
 
-inline std::vector<Cells> tally_delays(const Probes& probes) {
+inline std::vector<Cells> tally_delays(const Probes& probes, const double* factors) {
   const std::vector<Receivers> pairs = pairs_of_receivers(probes.receivers());
   std::vector<Cells> found(pairs.size());
   for_each_item(Chunks{std::ssize(pairs), ceil_div(1 << 16, probes.count())},
-                [&](Index p, Index) { found[p] = probes.tally(pairs[p]); });
+                [&](Index p, Index) { found[p] = probes.tally(pairs[p], factors); });
   return found;
 }
 

@@ -76,6 +76,7 @@ inline void write_traffic_scores(const LinkCounts& counts, double unit, const Ve
     const auto pass_on = [&](Index row, const Lanes& pull) {
       for (SparseRows::InnerIterator it(moves, row); it; ++it) found[it.col()] += it.value() * pull;
     };
+    // One turn of a flattened loop, so that the unused derivatives are never computed.
     for_each_lanes({0, 1}, [&](Index) {
       for (Index i = 0, row = 2 * links; i < links; ++i) {
         for (Index k = i + 1; k < links; ++k, ++row) {

@@ -351,6 +351,7 @@ def _joined(pieces: Sequence[tuple[Array, list[Column]]], size: int) -> list[Col
     """Put each piece's columns in its rows, with NaN in the others."""
     joined = []
     for parts in zip(*(columns for _, columns in pieces), strict=True):
+        # A lone intercept has to show the missing rows itself.
         if len(pieces[0][1]) > 1 and all(part is ONES for part in parts):
             joined.append(ONES)
             continue

@@ -170,7 +170,6 @@ def add_delay_scores(
     cells: Floats,
     starts: Array,
     delays: Floats,
-    factors: Floats,
     scores: Floats,
     /,
 ) -> None: ...

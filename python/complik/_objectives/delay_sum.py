@@ -48,7 +48,7 @@ class DelaySum(Objective):
     def unit_scores(self, phi: Floats) -> Floats:
         """Return each probe's gradient."""
         found = np.zeros((len(phi), len(self.delays)))
-        core.add_delay_scores(*self._model(phi), self.delays, self.factors, found)
+        core.add_delay_scores(*self._model(phi), self.delays, found)
         found *= self.factors
         return found.T
 

@@ -195,27 +195,23 @@ class MeanModel(FromArrays, Estimable[FitType]):
         y, offset, weights = np.broadcast_arrays(
             *(c.take(some).dense() for c in (rows.response, rows.offset, rows.weights))
         )
-        x, eta = (
-            Design((), [c.take(some) for c in rows.design]),
-            self._shrunk((y + self._level) / 2),
-        )
+        sample = Design((), [c.take(some) for c in rows.design], Column(offset))
+        eta = self._shrunk((y + self._level) / 2)
         flat = constant * (law.predictor(np.array([self._level]))[0] - offset.mean())
         start, scale = flat, float(np.sqrt(np.mean(eta**2))) or 1.0
         with np.errstate(all="ignore"):
             for _ in range(3):
                 mean, slope = law.mean(eta)
                 precisions = weights * slope**2 / law.spread(mean)
-                if not np.isfinite(
-                    (target := eta - offset + (y - mean) / slope) * precisions
-                ).all():
+                target = eta - offset + (y - mean) / slope
+                if not np.isfinite(target * precisions).all():
                     break
-                found = least_squares(x.columns, target, precisions)
-                if not law.is_inside(
-                    law.mean(eta := x.predictor(found, y.shape) + offset)[0]
-                ).all():
+                found = least_squares(sample.columns, target, precisions)
+                eta = sample.predictor(found, y.shape)
+                if not law.is_inside(law.mean(eta)[0]).all():
                     break
                 start = found
-            mean = law.mean(x.predictor(start, y.shape) + offset)[0]
+            mean = law.mean(sample.predictor(start, y.shape))[0]
             self._rough_dispersion = float(
                 np.median(weights) * np.mean((y - mean) ** 2 / law.spread(mean))
             )

@@ -151,10 +151,9 @@ class MaxStableField(MatrixModel[ExtremeFit]):
         if self._gev is not None:
             coefficients, self._gumbel_start = self._gev.keep(cells)
         self._coefficients = coefficients
-        own = self._process.parameters()
-        if self._margins == "empirical":  # In simulations, the reciprocal's error is the steadiest.
-            own = [x._replace(power=-1.0) if x.name == "smoothness" else x for x in own]
-        space = ParameterSpace(coefficients, own)
+        # In simulations on ranks, the error of the smoothness's reciprocal is the steadiest.
+        power = -1.0 if self._margins == "empirical" else 0.0
+        space = ParameterSpace(coefficients, self._process.parameters(power))
         self._compose(space, self._select(pairs, self._sites), component)
 
     def _arrange(self) -> Sites:

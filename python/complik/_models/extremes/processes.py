@@ -53,8 +53,8 @@ class Process(NamedTuple):
     def _entries(self) -> list[tuple[int, ...]]:
         return list(combinations_with_replacement(range(self.axes), 2))
 
-    def parameters(self) -> list[Parameter]:
-        """Return the parameters."""
+    def parameters(self, power: float = 0.0) -> list[Parameter]:
+        """Return the parameters. The smoothness's intervals are formed on this `power` of it."""
         if self.name == "smith":
             return [
                 Parameter(f"cov{i + 1}{j + 1}", POSITIVE if i == j else REAL, self.unit**2)
@@ -64,7 +64,7 @@ class Process(NamedTuple):
         powers = Domain(0.0, 1.0 if on_arcs else 2.0, upper_closed=True)
         found = [
             Parameter("range", POSITIVE, self.unit),
-            Parameter("smoothness", powers, 1, on_arcs, has_noisy_curvature=True),
+            Parameter("smoothness", powers, 1, on_arcs, power=power, has_noisy_curvature=True),
         ]
         df = Parameter("df", Domain(0.0, MOST_DF, upper_closed=True))
         return [*found, df] if self.name == "extremal-t" else found
