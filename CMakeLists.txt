@@ -58,6 +58,8 @@ add_extension(_cpu cpp/bindings/cpu/module.cpp)
 file(GLOB sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 foreach(level IN LISTS levels)
   add_extension(_core_${level} ${sources})
+  # pybind11 and Eigen cost as much in each file as most files' own code, so files share them.
+  set_target_properties(_core_${level} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
   # Eigen's fast math would make the square root approximate under AVX-512.
   target_compile_definitions(_core_${level} PRIVATE COMPLIK_MODULE=_core_${level} EIGEN_FAST_MATH=0)
   target_compile_options(_core_${level} PRIVATE ${flags_${level}})
