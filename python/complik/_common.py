@@ -3,15 +3,14 @@
 import numbers
 from collections.abc import Collection, Iterable, Iterator
 from time import monotonic
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Seed: TypeAlias = int | np.random.SeedSequence | np.random.Generator | None
-Item = TypeVar("Item")
+type Array = NDArray[Any]
+type Floats = NDArray[np.float64]
+type Seed = int | np.random.SeedSequence | np.random.Generator | None
 
 
 class InputError(ValueError):
@@ -80,11 +79,11 @@ def generator(seed: Seed) -> np.random.Generator:
     """Return NumPy's generator for a seed."""
     try:
         return np.random.default_rng(seed)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"seed must be a whole number or a Generator, not {seed!r}.") from None
 
 
-def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
+def progress[Item](items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
     """Yield the items, with a progress bar once they have taken two seconds.
 
     Making a bar costs as much as a small fit, so none is made until it is needed.

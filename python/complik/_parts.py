@@ -12,13 +12,11 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from complik._common import InputError
-
-Value = TypeVar("Value")
 
 
 class NeedsAllRows(Exception):
@@ -72,7 +70,7 @@ def needs_all_rows(reason: str) -> None:
         raise NeedsAllRows(reason)
 
 
-def across(name: Hashable, value: Any, merge: Callable[[list[Any]], Value]) -> Value:
+def across[Value](name: Hashable, value: Any, merge: Callable[[list[Any]], Value]) -> Value:
     """Return `merge` of all parts' values. A costly value can be given as a function."""
     if (turn := TURN.get()) is None:
         return value() if callable(value) else value
@@ -95,7 +93,7 @@ def total(name: Hashable, value: Any) -> Any:
     return across(name, value, _add)
 
 
-def typical(name: Hashable, value: Value) -> Value:
+def typical[Value](name: Hashable, value: Value) -> Value:
     """Return one value that all parts can use, where any sensible one would do. NaN abstains."""
     return across(name, value, _median)
 

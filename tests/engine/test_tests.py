@@ -50,7 +50,7 @@ def test_every_adjustment_with_nuisance_parameters():
     (K, V), (K0, V0) = blocks(fit), blocks(restricted)
     g, u = (fit.params - restricted.params).to_numpy(), model.score(restricted.params)[tested]
     wald, score = g[tested] @ np.linalg.solve(V, g[tested]), u @ K0 @ np.linalg.solve(V0, K0 @ u)
-    W, L = 2 * (fit.loglik - restricted.loglik), np.linalg.eigvals(np.linalg.solve(K, V))
+    W, L = 2 * (fit.loglik - restricted.loglik), np.linalg.eigvals(np.linalg.solve(K, V)).real
     for method, adjust, statistic, df in [
         ("wald", "auto", wald, 2),
         ("score", "auto", score, 2),

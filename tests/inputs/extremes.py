@@ -137,7 +137,7 @@ def check_answer_or_refusal(entry, data):
     try:
         model = entry.build(data)
         fit = model.fit(cov=entry.cov())
-    except (cl.InputError, cl.FitError):
+    except cl.InputError, cl.FitError:
         return False
     assert np.isfinite(fit.params).all(), f"estimates {fit.params.to_dict()}"
     assert np.isfinite(fit.bse).all(), f"errors {fit.bse.to_dict()}"

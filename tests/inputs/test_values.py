@@ -223,7 +223,7 @@ def test_any_layout_of_array_is_read_and_never_written(entry):
         np.testing.assert_allclose(
             model.fit(cov=None).params, entry.clean.params, rtol=1e-5, atol=1e-6, err_msg=kind
         )
-        assert all(map(np.array_equal, arrays, given)), kind
+        assert all(map(np.array_equal, arrays, given, strict=True)), kind
 
 
 @each("binary", "formula")

@@ -81,8 +81,10 @@ def read_factor(given: Any, name: str, rows: int) -> Labels | Numbers:
     """Read what an expression returned."""
     metadata = getattr(given, "__formulaic_metadata__", FactorValuesMetadata())
     bare = getattr(given, "__wrapped__", given)
-    if isinstance(bare, list | tuple) or np.isscalar(bare):
-        bare = given = np.array(bare) if np.ndim(bare) else np.full(rows, bare)
+    if isinstance(bare, list | tuple):
+        bare = given = np.array(bare)
+    elif np.isscalar(bare):
+        bare = given = np.full(rows, bare)
     is_text = np.ndim(bare) == 1 and getattr(bare, "dtype", np.dtype(float)).kind in "OUS"
     if is_text or metadata.kind is Factor.Kind.CATEGORICAL:
         labels = pd.Categorical(as_series(bare, name))

@@ -33,21 +33,21 @@ class Column(NamedTuple):
     shift: float = 0.0
     scale: float = 1.0
 
-    def reshaped(self, shape: tuple[int, ...]) -> "Column":
+    def reshaped(self, shape: tuple[int, ...]) -> Column:
         """Return the same cells in another shape."""
         if self.values.ndim == 0 or self.values.shape == shape:
             return self
         mask = None if self.mask is None else self.mask.reshape(shape)
         return self._replace(values=self.values.reshape(shape), mask=mask)
 
-    def take(self, rows: Array) -> "Column":
+    def take(self, rows: Array) -> Column:
         """Return these rows of a vector."""
         if self.values.ndim == 0:
             return self
         mask = None if self.mask is None else self.mask[rows]
         return self._replace(values=self.values[rows], mask=mask)
 
-    def rescaled(self, shift: float, scale: float) -> "Column":
+    def rescaled(self, shift: float, scale: float) -> Column:
         """Return the stored values with this shift and scale."""
         return Column(self.values, self.mask, self.nodata, shift, scale)
 
@@ -104,7 +104,7 @@ def _as_doubles(array: Array, name: str) -> Floats:
     if array.dtype.kind == "O" and not any(isinstance(x, str | bytes) for x in array.flat):
         try:
             return np.where(pd.isna(array), np.nan, array).astype(float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             pass
     if array.dtype.kind not in "iuf":
         raise InputError(f"{name!r} must hold real numbers, but its type is {array.dtype}.")

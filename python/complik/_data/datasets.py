@@ -52,10 +52,10 @@ class Dataset(ABC):
         return {**self.__dict__, "table": None}
 
     @abstractmethod
-    def new_design(self, new_data: Any) -> tuple[Design, "Dataset | NewRows"]:
+    def new_design(self, new_data: Any) -> tuple[Design, Dataset | NewRows]:
         """Read new covariates, and return them with what shapes results for them."""
 
-    def new_design_as_given(self, new_data: Any) -> tuple[Design, "NewRows"]:
+    def new_design_as_given(self, new_data: Any) -> tuple[Design, NewRows]:
         """As `new_design`, for rows that have nothing to do with the fitted ones."""
         design, rows = self.new_design(new_data)
         order = getattr(rows, "order", None)
@@ -153,7 +153,7 @@ class FormulaDataset(Dataset):
     @classmethod
     def of(
         cls, formula: ModelFormula, table: Table, response: Response, usable: Array
-    ) -> "FormulaDataset":
+    ) -> FormulaDataset:
         """Build the design for a response that is already read, from the `usable` rows."""
         dataset = cls.__new__(cls)
         dataset._set(formula, table, response, usable)
@@ -267,7 +267,7 @@ class Arrays(NamedTuple):
     offset: Any
 
 
-def open_dataset(source: "str | Arrays", data: Any, binary: Kind) -> Dataset:
+def open_dataset(source: str | Arrays, data: Any, binary: Kind) -> Dataset:
     """Read a vector of responses with its covariates."""
     if not isinstance(source, Arrays):
         return FormulaDataset(source, data, binary)

@@ -32,7 +32,7 @@ class Design(NamedTuple):
             total += coefficient * column.dense()
         return total
 
-    def take(self, rows: Array) -> "Design":
+    def take(self, rows: Array) -> Design:
         """Return these rows."""
         offset = None if self.offset is None else self.offset.take(rows)
         return Design(self.names, [column.take(rows) for column in self.columns], offset)
@@ -105,7 +105,7 @@ def standardize(
         c.rescaled(*pair) for c, *pair in zip(columns, shift.tolist(), scale.tolist(), strict=True)
     ]
     if len(intercepts):
-        first = intercepts[0]
+        first = int(intercepts[0])
         basis[first] -= shift / scale / scale[first]
         unit = np.eye(len(mean))[first]
         working[first] = ONES if whole or columns[first] is ONES else working[first]

@@ -172,7 +172,7 @@ class ModelFormula:
         """Put the blame for a failure on the formula, whose expressions can be any code."""
         try:
             yield
-        except (InputError, MemoryError):
+        except InputError, MemoryError:
             raise
         except Exception as error:
             clashes = [name for name in variables if name in TRANSFORMS]

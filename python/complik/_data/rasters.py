@@ -58,7 +58,7 @@ class RasterDataset(Dataset):
 
         return None if total("sides of nodata", sides).all() else self._nodata
 
-    def new_design(self, new_data: Any) -> tuple[Design, "RasterDataset"]:
+    def new_design(self, new_data: Any) -> tuple[Design, RasterDataset]:
         """Read a mapping of the covariates' names to new rasters."""
         names = self.design.names[1:]
         if not isinstance(new_data, Mapping) or any(name not in new_data for name in names):
@@ -112,7 +112,7 @@ def aligned(y: Any, name: str, raster: Any) -> Any:
             try:
                 tolerance = 1e-3 * np.abs(np.diff(ours)).min()
                 raster = raster.sel({axis: ours}, method="nearest", tolerance=tolerance)
-            except (KeyError, TypeError, ValueError):
+            except KeyError, TypeError, ValueError:
                 raise InputError(f"{name!r} and y have different {axis!r} coordinates.") from None
         raster = raster.variable.set_dims(dict(y.sizes))
     if (shape := _shape_of(raster, name)) != _shape_of(y, "y"):

@@ -1,6 +1,6 @@
 """Responses, read from whatever type holds them."""
 
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from complik._data.columns import Column, as_array, as_column, describe_position
 from complik._data.tables import as_series, number_levels
 
 #: Whether a response is binary. An ordinal one, or a share, may turn out to be.
-Kind: TypeAlias = bool | Literal["ordinal", "share"]
+type Kind = bool | Literal["ordinal", "share"]
 _MOST_LEVELS = 100
 
 

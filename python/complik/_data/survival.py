@@ -22,7 +22,7 @@ class Surv(NamedTuple):
     event: Any
 
     @classmethod
-    def of(cls, time: Any, time2: Any = None, event: Any = None) -> "Surv":
+    def of(cls, time: Any, time2: Any = None, event: Any = None) -> Surv:
         """Read (time), (time, event) or (start, stop, event)."""
         if time2 is not None and event is not None:
             return cls(time, time2, event)
@@ -89,7 +89,7 @@ class SurvivalData:
     @classmethod
     def from_formula(
         cls, formula: str, data: Any, cluster: Any, weights: Any, intercept: bool
-    ) -> "SurvivalData":
+    ) -> SurvivalData:
         """Read ``Surv(...) ~ terms``. Factors are coded as if there were an `intercept`."""
         table = Table(data)
         parsed = survival_formula(formula, table, not intercept)
@@ -118,7 +118,7 @@ class SurvivalData:
     @classmethod
     def from_arrays(
         cls, surv: Surv, X: Any, strata: Any, cluster: Any, offset: Any, intercept: bool
-    ) -> "SurvivalData":
+    ) -> SurvivalData:
         """Read arrays. Without an `intercept`, a constant column is put first for the same end."""
         time = surv.stop
         index = (

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from complik._common import Array, Floats, InputError, listed
+from complik._common import Array, InputError, listed
 
 
 def read_vcf(
     path: Any, contig: str | None, region: tuple[float, float] | None, samples: Sequence[str] | None
-) -> tuple[Floats, Array, bool]:
+) -> tuple[Array, Array, bool]:
     """Return the calls at the sites with two alleles, their positions, and whether they are phased.
 
     Phased calls have a row for each haplotype, and others one for each individual.

@@ -56,7 +56,7 @@ class TestResult:
     description: str
 
     @classmethod
-    def _of_one(cls, pvalue: float, variance_df: float) -> "TestResult":
+    def _of_one(cls, pvalue: float, variance_df: float) -> TestResult:
         """Return the test of one value, with the statistic that gives this p-value."""
         statistic = two_sided_quantile(pvalue, variance_df) ** 2
         return cls(statistic, 1, pvalue, "Test by the default interval")

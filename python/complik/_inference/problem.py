@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,8 +12,6 @@ from complik._objectives.base import Objective
 from complik._parameters.chart import Chart
 from complik._parameters.space import ParameterSpace
 from complik._simulation.draws import Sampler
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -63,15 +60,15 @@ class Problem:
                 raise
         return maximize(self.objective, chart, starts + spare, optimizer)
 
-    def jointly(self, task: Callable[["Problem"], Result]) -> Result:
+    def jointly[Result](self, task: Callable[[Problem], Result]) -> Result:
         """Run a task that reads the units, where they are. It must add up over parts itself."""
         return task(self)
 
-    def whole(self, reason: str) -> "Problem":
+    def whole(self, reason: str) -> Problem:
         """Return the problem with all its rows at hand, which are needed for this reason."""
         return self
 
-    def changed(self, change: Callable[["Problem"], "Problem"]) -> "Problem":
+    def changed(self, change: Callable[[Problem], Problem]) -> Problem:
         """Return the problem after a change that needs its units."""
         return change(self)
 

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from complik._common import InputError, progress
 from complik._native import one_thread
 
-Result = TypeVar("Result")
 #: An executor gets this many batches, so that the data travel only so often.
 _BATCHES = 32
 
@@ -19,7 +18,7 @@ def _itself(task: Any) -> Any:
     return task
 
 
-def _run_batch(
+def _run_batch[Result](
     task: Callable[[np.random.Generator], Result], seeds: Sequence[np.random.SeedSequence]
 ) -> list[Result]:
     with one_thread():
@@ -37,7 +36,7 @@ class Replicator:
         if self.executor is not None and not hasattr(self.executor, "submit"):
             raise InputError("executor must be a concurrent.futures.Executor or a Dask client.")
 
-    def run(
+    def run[Result](
         self, task: Callable[[np.random.Generator], Result], count: int, label: str
     ) -> list[Result]:
         """Call the task `count` times, each with a generator of its own."""

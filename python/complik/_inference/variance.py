@@ -26,7 +26,7 @@ class Variance:
     description: str
     variability: Floats
     #: What estimates J at a null fit, where the score is not zero.
-    under_null: "Estimator"
+    under_null: Estimator
     #: The degrees of freedom of the t reference. Infinity gives the normal.
     df: float = math.inf
     #: An eigenvalue of H⁻¹J below this may be mostly noise.

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from inspect import Signature, signature
 from types import MethodType
-from typing import Any, Generic, Self, TypeAlias, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -29,8 +29,7 @@ from complik._parameters.constraints import Constraints, Null
 from complik._parts import NeedsAllRows
 from complik._results.fit import Fit
 
-Theta: TypeAlias = Mapping[str, float] | Sequence[float] | Floats
-FitType = TypeVar("FitType", bound=Fit[Any])
+type Theta = Mapping[str, float] | Sequence[float] | Floats
 
 
 class _TakesDask(ABCMeta):
@@ -51,7 +50,7 @@ class _TakesDask(ABCMeta):
         return signature(MethodType(cls.__init__, cls))  # type: ignore[misc]
 
 
-class Estimable(Generic[FitType], metaclass=_TakesDask):
+class Estimable[FitType: Fit[Any]](metaclass=_TakesDask):
     """The methods that all models share.
 
     Wherever they take `theta`, it is an array in the order of `param_names`, or a mapping.
@@ -267,7 +266,7 @@ class Estimable(Generic[FitType], metaclass=_TakesDask):
         return self._fit_type(self, estimate, plain_intervals=cov == "sandwich")
 
 
-class Model(Estimable[FitType]):
+class Model[FitType: Fit[Any]](Estimable[FitType]):
     """A model with an objective."""
 
     def loglik(self, theta: Theta) -> float:
@@ -309,7 +308,7 @@ class Model(Estimable[FitType]):
         return scipy_arguments(self._problem)
 
 
-class Simulable(Model[FitType]):
+class Simulable[FitType: Fit[Any]](Model[FitType]):
     """A model with a joint law."""
 
     @abstractmethod

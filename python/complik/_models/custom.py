@@ -82,7 +82,9 @@ class CustomLikelihood(UserRows[Fit[Any]], Simulable[Fit[Any]]):
             steps = choose_steps(natural.terms, theta, dict(enumerate(domains)))
         # Powers of two change units exactly.
         scales = 2 ** np.round(np.log2(steps / CHANGE))
-        space = ParameterSpace(NO_COEFFICIENTS, list(map(Parameter, names, domains, scales)))
+        space = ParameterSpace(
+            NO_COEFFICIENTS, list(map(Parameter, names, domains, scales, strict=True))
+        )
         space.check(dict(enumerate(theta.tolist())), "start")
         self._sum = replace(natural, scales=scales, domains=space.bounded)
         self._start, self._simulator = theta / scales, simulate
@@ -138,7 +140,7 @@ def _read_bounds(
             lower, upper = (
                 d if e is None else float(e) for e, d in zip(ends, Domain()[:2], strict=True)
             )
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"bounds[{name!r}] must be (lower, upper), not {ends!r}.") from None
         if not lower < upper:
             raise InputError(f"bounds[{name!r}] must have lower < upper, not {ends!r}.")
@@ -150,7 +152,7 @@ def _read_bounds(
 def _is_finite(natural: UserSum, theta: Floats) -> bool:
     try:
         return bool(np.isfinite(theta).all() and np.isfinite(natural.value(theta)))
-    except (ArithmeticError, ValueError):  # As from math.log(0), or a singular matrix.
+    except ArithmeticError, ValueError:  # As from math.log(0), or a singular matrix.
         return False
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -17,7 +17,7 @@ from complik._simulation.draws import add_noise
 #: The relative error of the densities that need quadrature.
 _QUADRATURE = 1e-8
 #: From observations' precisions and pulls: each effect's mean and variance, given the others.
-Cavity: TypeAlias = Callable[[Floats, Floats], Sequence[Floats]]
+type Cavity = Callable[[Floats, Floats], Sequence[Floats]]
 
 
 @dataclass(frozen=True)

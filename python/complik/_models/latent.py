@@ -12,12 +12,12 @@ from complik._data.columns import as_column
 from complik._data.datasets import open_dataset
 from complik._data.responses import check_counts
 from complik._inference.solver import Solution
-from complik._models.base import FitType
 from complik._models.families import Family, Normal, Poisson
 from complik._models.regression import Regression
 from complik._objectives.base import Objective
 from complik._objectives.pair_sum import Density
 from complik._parameters.space import Coefficients
+from complik._results.fit import Fit
 from complik._simulation.draws import Sampler, add_noise
 
 _LARGEST_COUNT = 1e8
@@ -48,7 +48,7 @@ class ResponseSampler(NamedTuple):
         return values
 
 
-class LatentRegression(Regression[FitType]):
+class LatentRegression[FitType: Fit[Any]](Regression[FitType]):
     """The latent predictor is Xβ plus normal effects."""
 
     _family: Family

@@ -9,14 +9,14 @@ from complik._common import Array, Floats, InputError, check_choice
 from complik._data.columns import as_array, survey
 from complik._data.responses import check_binary, read_response
 from complik._data.tables import aligned_rows, read_vector
-from complik._models.base import FitType
 from complik._models.pairwise import PairwiseModel
+from complik._results.fit import Fit
 from complik._structure.pairs import PairList, select_pairs
 from complik._structure.sites import Sites
 from complik._structure.units import Clusters, UnitWeights, read_weights
 
 
-class MatrixModel(PairwiseModel[FitType]):
+class MatrixModel[FitType: Fit[Any]](PairwiseModel[FitType]):
     """Each row is a cluster. A missing entry drops only the pairs that touch it."""
 
     def __init__(self, *args: Any, **options: Any) -> None:

@@ -10,7 +10,7 @@ from complik._common import Array, Floats, InputError
 from complik._inference.dependence import Dependence, Independent
 from complik._inference.optimal_a import optimal_a
 from complik._inference.problem import Problem
-from complik._models.base import FitType, Simulable
+from complik._models.base import Simulable
 from complik._native import core
 from complik._objectives.base import Objective
 from complik._objectives.composition import Composition
@@ -18,12 +18,13 @@ from complik._objectives.link import Link
 from complik._objectives.pair_sum import Density, PairSum, Part
 from complik._parameters.space import ParameterSpace
 from complik._parts import across, needs_all_rows
+from complik._results.fit import Fit
 from complik._simulation.draws import Sampler
 from complik._structure.pairs import Crossed, PairList
 from complik._structure.units import Clusters
 
 
-class PairwiseModel(Simulable[FitType]):
+class PairwiseModel[FitType: Fit[Any]](Simulable[FitType]):
     """Responses in independent clusters. Internally they are one vector, sorted by cluster."""
 
     _density: Density

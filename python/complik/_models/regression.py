@@ -9,13 +9,13 @@ from complik._common import Array, Floats, InputError
 from complik._data.columns import Column
 from complik._data.datasets import Arrays, Dataset
 from complik._data.design import Design
-from complik._models.base import FitType
 from complik._models.pairwise import PairwiseModel
 from complik._objectives.base import Objective
 from complik._objectives.mapped import Mapped
 from complik._parameters.jets import Jet
 from complik._parameters.space import Coefficients
 from complik._parts import across
+from complik._results.fit import Fit
 from complik._structure.units import Clusters, read_weights
 
 
@@ -45,7 +45,7 @@ class FromArrays:
         return build(Arrays(y, X, offset), None, **structure)
 
 
-class Regression(FromArrays, PairwiseModel[FitType]):
+class Regression[FitType: Fit[Any]](FromArrays, PairwiseModel[FitType]):
     """The working response is (y - shift) / scale, and its predictor design @ phi + offset."""
 
     _data: Dataset

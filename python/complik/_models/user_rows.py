@@ -9,8 +9,9 @@ import pandas as pd
 from complik._common import Array, Floats, InputError, check_choice
 from complik._data.columns import describe_position
 from complik._data.tables import Table, is_table, read_vector
-from complik._models.base import Estimable, FitType
+from complik._models.base import Estimable
 from complik._parameters.space import NO_COEFFICIENTS, Parameter, ParameterSpace
+from complik._results.fit import Fit
 from complik._structure.units import Clusters, group_codes, read_weights
 
 
@@ -23,7 +24,7 @@ def read_start(start: Any) -> tuple[list[str], Floats]:
     return names, plain.read(list(dict(start).values()), "start")
 
 
-class UserRows(Estimable[FitType]):
+class UserRows[FitType: Fit[Any]](Estimable[FitType]):
     """The function returns a value, or several, for each row."""
 
     def _select(

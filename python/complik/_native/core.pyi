@@ -1,10 +1,10 @@
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from complik._common import Array, Floats
 
-_Column: TypeAlias = tuple[Array, Array | None, float | None, float, float]
-_Derivatives: TypeAlias = tuple[float, Floats, Floats, float]
+type _Column = tuple[Array, Array | None, float | None, float, float]
+type _Derivatives = tuple[float, Floats, Floats, float]
 
 def set_num_threads(count: int, /) -> None: ...
 def get_num_threads() -> int: ...

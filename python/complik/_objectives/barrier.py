@@ -41,6 +41,6 @@ class Barrier(Objective):
         """Return each unit's gradient."""
         return self.inner.unit_scores(phi)
 
-    def reweighted(self, factors: Floats) -> "Barrier":
+    def reweighted(self, factors: Floats) -> Barrier:
         """Return the sum with each unit's terms multiplied by its factor."""
         return replace(self, inner=self.inner.reweighted(factors))

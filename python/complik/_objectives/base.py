@@ -51,7 +51,7 @@ class Objective(ABC):
         """Return each unit's gradient, one row for each."""
 
     @abstractmethod
-    def reweighted(self, factors: Floats) -> "Objective":
+    def reweighted(self, factors: Floats) -> Objective:
         """Return the sum with each unit's terms multiplied by its factor."""
 
     def evaluate_last(self, phi: Floats) -> Evaluation:
@@ -92,11 +92,11 @@ class Objective(ABC):
         blocks = (self.reweighted(1.0 * (labels == b)) for b in range(labels.max() + 1))
         return np.array([block.evaluate(phi).hessian for block in blocks])
 
-    def margins(self, matched: bool) -> "Objective":
+    def margins(self, matched: bool) -> Objective:
         """Return the likelihood under independence. `matched` weights margins as this sum does."""
         raise NotImplementedError
 
-    def pilot(self) -> "Objective | None":
+    def pilot(self) -> Objective | None:
         """Return a much cheaper sum with nearly the same maximum, if there is one."""
         return None
 

@@ -81,7 +81,7 @@ class TransitionSum(Objective):
         entries = np.repeat(factors, steps), kinds.T.ravel(), begins
         return sparse.csr_array(entries, shape=(len(begins) - 1, len(by_kind))) @ by_kind
 
-    def reweighted(self, factors: Floats) -> "TransitionSum":
+    def reweighted(self, factors: Floats) -> TransitionSum:
         """Return the sum with each run's term multiplied by its factor."""
         return replace(self, factors=factors if self.factors is None else self.factors * factors)
 
@@ -137,13 +137,13 @@ class HiddenSum(Objective):
         scores = (scores if self.which is None else scores.take(self.which, axis=1)).T
         return scores if self.factors is None else scores * self.factors[:, None]
 
-    def reweighted(self, factors: Floats) -> "HiddenSum":
+    def reweighted(self, factors: Floats) -> HiddenSum:
         """Return the sum with each run's term multiplied by its factor."""
         factors = factors if self.factors is None else self.factors * factors
         weights = factors if self.which is None else np.bincount(self.which, factors)
         return replace(self, weights=1.0 * weights, factors=factors)
 
-    def pilot(self) -> "HiddenSum | None":
+    def pilot(self) -> HiddenSum | None:
         """Return the sum over a sample of the runs."""
         if self.which is not None or (stride := len(self.weights) // _PILOT_RUNS | 1) < 5:
             return None

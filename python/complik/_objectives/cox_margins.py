@@ -19,7 +19,7 @@ class Breslow(NamedTuple):
     cumulative: Floats
 
     @classmethod
-    def of(cls, ranks: Array, events: Floats, risks: Floats) -> "Breslow":
+    def of(cls, ranks: Array, events: Floats, risks: Floats) -> Breslow:
         """Both `events` and `risks` are weighted."""
         at_risk = _from_the_end(np.bincount(ranks, risks)) + 1e-300
         jumps = np.bincount(ranks, events) / at_risk
@@ -103,7 +103,7 @@ class CoxMargins(Objective):
             self.partial.block_hessians(phi[:p], labels), pairs.block_hessians(inner, labels)
         )
 
-    def reweighted(self, factors: Floats) -> "CoxMargins":
+    def reweighted(self, factors: Floats) -> CoxMargins:
         """Return the equations with each unit's terms multiplied by its factor."""
         return replace(
             self, partial=self.partial.reweighted(factors), pairs=self.pairs.reweighted(factors)

@@ -23,7 +23,7 @@ class DelaySum(Objective):
     starts: Array
 
     @classmethod
-    def of(cls, delays: Floats, routing: Floats, factors: Floats) -> "DelaySum":
+    def of(cls, delays: Floats, routing: Floats, factors: Floats) -> DelaySum:
         """Count the probes, each with its factor."""
         cells = core.tally_delays(delays, factors)
         return cls(delays, routing, factors, np.vstack(cells), np.cumsum([0, *map(len, cells)]))
@@ -52,6 +52,6 @@ class DelaySum(Objective):
         found *= self.factors
         return found.T
 
-    def reweighted(self, factors: Floats) -> "DelaySum":
+    def reweighted(self, factors: Floats) -> DelaySum:
         """Return the sum with each probe's terms multiplied by its factor."""
         return self.of(self.delays, self.routing, self.factors * factors)

@@ -1,14 +1,13 @@
 """Derivatives of users' functions, by fourth-order central differences."""
 
 from collections.abc import Callable, Mapping
-from typing import TypeAlias
 
 import numpy as np
 
 from complik._common import Floats
 from complik._parameters.domains import Domain
 
-Function: TypeAlias = Callable[[Floats], Floats]
+type Function = Callable[[Floats], Floats]
 #: A step changes the most sensitive term by about this much. That balances rounding against
 #: truncation, at about 1e-10 in second derivatives.
 CHANGE = 4e-3

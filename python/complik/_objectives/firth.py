@@ -65,6 +65,6 @@ class FirthPenalized(Objective):
         """Return each block's Hessian, without the penalty."""
         return self.inner.block_hessians(phi, labels)
 
-    def reweighted(self, factors: Floats) -> "FirthPenalized":
+    def reweighted(self, factors: Floats) -> FirthPenalized:
         """Return the penalised sum with each unit's terms multiplied by its factor."""
         return replace(self, inner=self.inner.reweighted(factors))

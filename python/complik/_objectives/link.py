@@ -61,7 +61,7 @@ class Link:
     tabulated: tuple[Callable[[float], Table], int] | None = None
 
     @classmethod
-    def shared(cls, *parameters: int) -> "Link":
+    def shared(cls, *parameters: int) -> Link:
         """Make each pair variable one parameter, the same for all pairs."""
         return cls([Term(*pair) for pair in enumerate(parameters)])
 

@@ -38,12 +38,12 @@ class LinkageSum(Objective):
         self._sum(phi, slopes := np.empty(len(self.kind)))
         return 1.0 * np.bincount(self.site, slopes, self.sites)[:, None]
 
-    def reweighted(self, factors: Floats) -> "LinkageSum":
+    def reweighted(self, factors: Floats) -> LinkageSum:
         """Return the sum with each site's pairs multiplied by its factor."""
         own = 1.0 if self.weights is None else self.weights
         return replace(self, weights=own * factors[self.site])
 
-    def among(self, pairs: Array) -> "LinkageSum":
+    def among(self, pairs: Array) -> LinkageSum:
         """Return the sum over some of the pairs."""
         kind, distance, site = (x[pairs] for x in (self.kind, self.distance, self.site))
         weights = None if self.weights is None else self.weights[pairs]

@@ -70,15 +70,15 @@ class Mapped(Objective):
         hessians[:, head:, head:] += np.einsum("ijk,bk->bij", second, scores[:, head:])
         return hessians
 
-    def reweighted(self, factors: Floats) -> "Mapped":
+    def reweighted(self, factors: Floats) -> Mapped:
         """Return the sum with each unit's terms multiplied by its factor."""
         return replace(self, inner=self.inner.reweighted(factors))
 
-    def margins(self, matched: bool) -> "Mapped":
+    def margins(self, matched: bool) -> Mapped:
         """Return the likelihood under independence."""
         return replace(self, inner=self.inner.margins(matched))
 
-    def pilot(self) -> "Mapped | None":
+    def pilot(self) -> Mapped | None:
         """Return a much cheaper sum with nearly the same maximum, if there is one."""
         inner = self.inner.pilot()
         return None if inner is None else replace(self, inner=inner)

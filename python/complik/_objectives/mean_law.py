@@ -36,7 +36,7 @@ class MeanLaw(NamedTuple):
     variance: Any
 
     @classmethod
-    def read(cls, link: Any, variance: Any) -> "MeanLaw":
+    def read(cls, link: Any, variance: Any) -> MeanLaw:
         """Check the arguments. A missing link is the variance's usual one."""
         if not callable(variance):
             check_choice("variance", variance, _VARIANCES)

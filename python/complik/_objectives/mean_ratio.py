@@ -24,7 +24,7 @@ class MeanRatio(MomentSum):
     correlation: Floats
 
     @classmethod
-    def of(cls, values: Floats, correlation: Floats) -> "MeanRatio":
+    def of(cls, values: Floats, correlation: Floats) -> MeanRatio:
         """Give each unit one copy."""
         moments, copies = partial(_deviations, values), np.ones(values.shape[1])
         return cls(moments, copies, True, values=values, correlation=correlation)

@@ -114,7 +114,7 @@ class MomentSum(Objective):
         blocks = sum_by(labels, own, weights=self.copies).reshape(-1, len(phi), len(phi))
         return -(blocks + blocks.swapaxes(1, 2)) / 2
 
-    def reweighted(self, factors: Floats) -> "MomentSum":
+    def reweighted(self, factors: Floats) -> MomentSum:
         """Return the objective with each unit's copies multiplied by its factor."""
         return replace(self, copies=self.copies * factors)
 

@@ -70,7 +70,7 @@ class PairSum(Objective):
 
     def with_margins(
         self, name: str, data: Sequence[Floats], designs: Sequence[Floats], offsets: Sequence[Any]
-    ) -> "PairSum":
+    ) -> PairSum:
         """Return the sum over responses with this margin, whose predictors each have a design."""
         offset = np.zeros((len(self.units), len(designs)))
         for i, each in enumerate(offsets):
@@ -142,7 +142,7 @@ class PairSum(Objective):
             scores[:, at] += core.sum_draw_scores(*arguments, draws, self.density.responses)
         return scores
 
-    def reweighted(self, factors: Floats) -> "PairSum":
+    def reweighted(self, factors: Floats) -> PairSum:
         """Return the sum with each unit's terms multiplied by its factor."""
         by_site = factors[self.units]
         parts = [part._replace(weights=part.weights * by_site) for part in self.parts]
@@ -150,13 +150,13 @@ class PairSum(Objective):
             self, parts=parts, counts=self.counts * by_site, factors=self.factors * by_site
         )
 
-    def margins(self, matched: bool) -> "PairSum":
+    def margins(self, matched: bool) -> PairSum:
         """Return the likelihood under independence."""
         weights = self.counts if matched else self.factors
         part = self.parts[0]._replace(pairs=None, weights=weights)
         return replace(self, parts=[part], counts=weights)
 
-    def pilot(self) -> "PairSum | None":
+    def pilot(self) -> PairSum | None:
         """Return the sum over a sample of the pairs, unless margins must keep in step with them."""
         stride = (
             min(0 if part.pairs is None else part.pairs.count for part in self.parts)

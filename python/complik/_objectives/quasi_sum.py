@@ -143,11 +143,11 @@ class QuasiSum(Objective):
         slopes, by_row = self._whitened(phi)[:-1].T.copy(), self._by_row(labels)
         return np.stack([sum_by(by_row, slopes, weights=-x) for x in slopes.T], axis=1)
 
-    def reweighted(self, factors: Floats) -> "QuasiSum":
+    def reweighted(self, factors: Floats) -> QuasiSum:
         """Return the equations with each unit's terms multiplied by its factor."""
         return replace(self, factors=factors if self.factors is None else self.factors * factors)
 
-    def pilot(self) -> "QuasiSum | None":
+    def pilot(self) -> QuasiSum | None:
         """Return the sum over a sample of the rows."""
         stride = min(self.rows.size // _PILOT_ROWS, 19)
         is_fused = self.working is None and self.rows.law.is_native

@@ -24,7 +24,7 @@ class Ranking(NamedTuple):
     last: Array
 
     @classmethod
-    def of(cls, y: Floats, column: Array) -> "Ranking":
+    def of(cls, y: Floats, column: Array) -> Ranking:
         """Sort the responses."""
         columns = column[order := np.lexsort((y, column))]
         ties = np.cumsum(np.append(False, (np.diff(columns) != 0) | (np.diff(y[order]) != 0)))
@@ -98,7 +98,7 @@ class RankMargins(Objective):
         """Return the Hessian of each block of units."""
         return self._pairs.block_hessians(phi, labels)
 
-    def reweighted(self, factors: Floats) -> "RankMargins":
+    def reweighted(self, factors: Floats) -> RankMargins:
         """Return the sum with each unit's terms, and its part in the ranks, multiplied."""
         pairs = self._pairs.reweighted(factors)
         return RankMargins(pairs, self._ranking, self._factors * factors, self._one)

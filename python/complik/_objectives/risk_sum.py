@@ -48,7 +48,7 @@ class Cohort:
         units[self.in_use()] = np.arange(len(self.in_use()))
         return units
 
-    def only(self, rows: Array) -> "Cohort":
+    def only(self, rows: Array) -> Cohort:
         """Return a copy of these rows."""
         names = ("kept", "event", "stop", "start", "strata", "weights", "offset")
         taken = {
@@ -120,7 +120,7 @@ class RiskSum(Objective):
             return self.evaluate(phi).value
         return core.partial_likelihood_value(self, phi)[0]
 
-    def weighted_in_time(self, weights: Floats) -> "RiskSum":
+    def weighted_in_time(self, weights: Floats) -> RiskSum:
         """Return the sum with each time's term multiplied by a weight that is not negative."""
         other = copy(self)
         other.time_weights = weights
@@ -143,7 +143,7 @@ class RiskSum(Objective):
             )
         return sum_by(of_strata, core.exact_likelihood(self, phi)[1], count)
 
-    def reweighted(self, factors: Floats) -> "RiskSum":
+    def reweighted(self, factors: Floats) -> RiskSum:
         """Return the sum with each unit's rows weighted by its factor."""
         cohort = self.cohort
         rows, weights = cohort.in_use(), np.zeros(len(cohort.event))
@@ -167,12 +167,12 @@ class RiskSum(Objective):
         rests = (self.reweighted(1.0 * (labels != block)) for block in range(count))
         return whole - np.array([rest.evaluate(phi).hessian for rest in rests])
 
-    def pilot(self) -> "RiskSum | None":
+    def pilot(self) -> RiskSum | None:
         """Return the sum over a regular sample of the rows, or of the strata if those are small."""
         return self._pilot
 
     @cached_property
-    def _pilot(self) -> "RiskSum | None":
+    def _pilot(self) -> RiskSum | None:
         order = self.order
         events = order.tie_sizes.sum() if len(order.rows) >= 100_000 else 0
         if events < _PILOT_STRIDE * max(3000, 40 * self.width) or self.ties == "exact":

@@ -34,7 +34,7 @@ class RowSum(Objective):
         """Return each unit's gradient."""
         return sum_by(self.units, self.rows.unit_scores(phi))
 
-    def reweighted(self, factors: Floats) -> "RowSum":
+    def reweighted(self, factors: Floats) -> RowSum:
         """Return the sum with each unit's terms multiplied by its factor."""
         return replace(self, rows=self.rows.reweighted(self._weights() * factors[self.units]))
 

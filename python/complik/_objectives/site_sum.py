@@ -32,7 +32,7 @@ class SiteSum(LocalObjective):
     stride: int = 1
 
     @property
-    def _kernel(self) -> "type[core._SiteModel]":
+    def _kernel(self) -> type[core._SiteModel]:
         return getattr(core, self.model)
 
     def _sums(self, phi: Floats, detail: int) -> tuple[Evaluation, float]:
@@ -65,7 +65,7 @@ class SiteSum(LocalObjective):
         """Return each cell's gradient."""
         return self._kernel.scores(self, phi).T
 
-    def reweighted(self, factors: Floats) -> "SiteSum":
+    def reweighted(self, factors: Floats) -> SiteSum:
         """Return the sum with each cell's term multiplied by its factor."""
         return replace(self, weights=Column(factors.reshape(self.layout.shape)))
 
@@ -82,7 +82,7 @@ class SiteSum(LocalObjective):
         known[grid.own] = found.reshape(grid.shape)[grid.own]
         return known.ravel()
 
-    def pilot(self) -> "SiteSum | None":
+    def pilot(self) -> SiteSum | None:
         """Return the sum over a regular sample of a large grid's tiles."""
         stride = min(cell_count(self.layout) // _PILOT_CELLS, 19)
         if stride < 10 or self.stride > 1 or not isinstance(self.layout, Grid):

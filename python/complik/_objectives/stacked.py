@@ -43,7 +43,7 @@ class Stacked(Objective):
         first, second = (part.block_hessians(phi, labels) for part in (self.first, self.second))
         return np.where(self.marginal[:, None], first, second)
 
-    def reweighted(self, factors: Floats) -> "Stacked":
+    def reweighted(self, factors: Floats) -> Stacked:
         """Return the equations with each unit's terms multiplied by its factor."""
         first, second = self.first.reweighted(factors), self.second.reweighted(factors)
         return replace(self, first=first, second=second)

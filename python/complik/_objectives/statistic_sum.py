@@ -37,6 +37,6 @@ class StatisticSum(Objective):
         """Return the Hessian of each block of units."""
         return sum_by(labels, self._by_unit(phi, 2))[:, None]
 
-    def reweighted(self, factors: Floats) -> "StatisticSum":
+    def reweighted(self, factors: Floats) -> StatisticSum:
         """Return the sum with each unit's terms multiplied by its factor."""
         return StatisticSum(self._statistics, self._coefficients, self._factors * factors)

@@ -130,12 +130,12 @@ class TableSum(Objective):
         core.add_answer_scores(*self._answers, by_cell, items.limits(), jacobian, scores)
         return scores.T
 
-    def reweighted(self, factors: Floats) -> "TableSum":
+    def reweighted(self, factors: Floats) -> TableSum:
         """Return the sum with each row's terms multiplied by its factor."""
         weights = (x * factors for x in (self.pair_weights, self.margin_weights, self.factors))
         return TableSum(self.items, self.correlations, *weights)
 
-    def margins(self, matched: bool) -> "TableSum":
+    def margins(self, matched: bool) -> TableSum:
         """Return the likelihood under independence."""
         partners = (self.items.answers < self.items.sizes.sum()).sum(axis=1) - 1
         weights = self.margin_weights + partners * self.pair_weights if matched else self.factors

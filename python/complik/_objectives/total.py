@@ -28,12 +28,12 @@ class Total(Objective):
             scores[places] += part.unit_scores(phi)
         return scores
 
-    def reweighted(self, factors: Floats) -> "Total":
+    def reweighted(self, factors: Floats) -> Total:
         """Return the sum with each unit's terms multiplied by its factor."""
         pairs = zip(self.parts, self.places, strict=True)
         return replace(self, parts=[part.reweighted(factors[places]) for part, places in pairs])
 
-    def pilot(self) -> "Total | None":
+    def pilot(self) -> Total | None:
         """Return a much cheaper sum with nearly the same maximum, if each part has one."""
         pilots = [pilot for part in self.parts if (pilot := part.pilot()) is not None]
         return replace(self, parts=pilots) if len(pilots) == len(self.parts) else None

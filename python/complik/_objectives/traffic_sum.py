@@ -30,7 +30,7 @@ class LinkSums(NamedTuple):
     sums: Floats
 
     @classmethod
-    def of(cls, counts: Floats, factors: Floats) -> "LinkSums":
+    def of(cls, counts: Floats, factors: Floats) -> LinkSums:
         """Add up the times, each with its factor."""
         centres = counts[0].copy()
         for link in np.flatnonzero(np.isnan(centres)):
@@ -100,6 +100,6 @@ class TrafficSum(Objective):
         links = self.links
         return core.traffic_scores(links.counts, links.factors, self.unit, *self._law(phi)).T
 
-    def reweighted(self, factors: Floats) -> "TrafficSum":
+    def reweighted(self, factors: Floats) -> TrafficSum:
         """Return the sum with each time's terms multiplied by its factor."""
         return replace(self, links=LinkSums.of(self.links.counts, self.links.factors * factors))

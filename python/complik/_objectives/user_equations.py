@@ -96,6 +96,6 @@ class UserEquations(Objective):
         slopes = (self.moments(phi)[1].T * self.moments.scales[:, None]).reshape(len(labels), -1)
         return sum_by(labels, slopes, weights=self.factors).reshape(-1, len(phi), len(phi))
 
-    def reweighted(self, factors: Floats) -> "UserEquations":
+    def reweighted(self, factors: Floats) -> UserEquations:
         """Return the equations with each unit's terms multiplied by its factor."""
         return replace(self, factors=self.factors * factors)

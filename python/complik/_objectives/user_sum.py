@@ -21,7 +21,7 @@ class NamedValues(np.ndarray):
     _names: Sequence[str] = ()
 
     @classmethod
-    def of(cls, values: Floats, names: Sequence[str]) -> "NamedValues":
+    def of(cls, values: Floats, names: Sequence[str]) -> NamedValues:
         """Name a copy of the values."""
         named = np.array(values).view(cls)
         named._names = names
@@ -58,7 +58,7 @@ def call(function: Callable[..., Any], theta: Floats, names: Sequence[str], data
             result = result.iloc[labels.get_indexer(data.index)]
     try:
         return np.ma.filled(np.ma.asarray(result, dtype=float), np.nan)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"The function must return numbers, not {type(result).__name__}."
         ) from None
@@ -148,7 +148,7 @@ class UserSum(Objective):
         """Return the Hessian of each block of units."""
         return self._derivatives(phi, self._by(labels), True)[1]
 
-    def reweighted(self, factors: Floats) -> "UserSum":
+    def reweighted(self, factors: Floats) -> UserSum:
         """Return the sum with each unit's terms multiplied by its factor."""
         return replace(self, factors=self.factors * factors)
 

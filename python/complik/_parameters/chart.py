@@ -70,7 +70,7 @@ class Chart:
             )
 
     @classmethod
-    def whole(cls, space: ParameterSpace) -> "Chart":
+    def whole(cls, space: ParameterSpace) -> Chart:
         """Return the chart with no constraint."""
         return cls(space, Constraints.fixing(space, {}))
 

@@ -1,7 +1,7 @@
 """Linear constraints on the natural parameters: fixed values and null hypotheses."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from complik._common import Floats, InputError
 from complik._parameters.equations import read_equations
 from complik._parameters.space import ParameterSpace
 
-Null: TypeAlias = Mapping[str, float] | str | Sequence[str]
+type Null = Mapping[str, float] | str | Sequence[str]
 
 
 class Constraints(NamedTuple):
@@ -19,14 +19,14 @@ class Constraints(NamedTuple):
     values: Floats
 
     @classmethod
-    def fixing(cls, space: ParameterSpace, values: Mapping[int, float]) -> "Constraints":
+    def fixing(cls, space: ParameterSpace, values: Mapping[int, float]) -> Constraints:
         """Hold the parameters at these positions at these values."""
         return cls(np.eye(space.size)[list(values)], np.array(list(values.values()), dtype=float))
 
     @classmethod
     def read(
         cls, space: ParameterSpace, given: Null, what: str, held: Collection[int] = ()
-    ) -> "Constraints":
+    ) -> Constraints:
         """Read a mapping of names to values, or equations such as ``"a = b, c = 0"``."""
         if isinstance(given, str):
             constraints = cls(*read_equations(given, space.names))
@@ -37,7 +37,7 @@ class Constraints(NamedTuple):
         space.check(constraints.pinned(), what)
         return constraints.completed(space, held)
 
-    def completed(self, space: ParameterSpace, held: Collection[int] = ()) -> "Constraints":
+    def completed(self, space: ParameterSpace, held: Collection[int] = ()) -> Constraints:
         """Add what a variance of 0 implies of its covariances, unless they are `held` already."""
         pinned = self.pinned()
         rows = (row for m in space.matrices for k, row in enumerate(m) if pinned.get(row[k]) == 0)
@@ -52,7 +52,7 @@ class Constraints(NamedTuple):
             if np.count_nonzero(row) == 1
         }
 
-    def joined(self, other: "Constraints") -> "Constraints":
+    def joined(self, other: Constraints) -> Constraints:
         """Return both sets of equations, which must be independent."""
         matrix = np.vstack([self.matrix, other.matrix])
         if np.linalg.matrix_rank(matrix) < len(matrix):

@@ -28,11 +28,11 @@ class Domain(NamedTuple):
         """Return -1 or 1 if x is the closed lower or upper end, and otherwise 0."""
         return int(self.upper_closed and x == self.upper) - (self.lower_closed and x == self.lower)
 
-    def divided_by(self, scale: float) -> "Domain":
+    def divided_by(self, scale: float) -> Domain:
         """Return the same interval in other units."""
         return self._replace(lower=self.lower / scale, upper=self.upper / scale)
 
-    def open_ends(self) -> "Domain":
+    def open_ends(self) -> Domain:
         """Return the interval with its closed ends moved out to infinity."""
         return Domain(
             -math.inf if self.lower_closed else self.lower,

@@ -35,7 +35,7 @@ def read_equations(text: str, names: Sequence[str]) -> tuple[Floats, Floats]:
                 rows += [side - sides[-1] for side in sides[:-1]]
             # Any scale is the same equation, and none may overflow later.
             found = np.array(rows) / np.abs(np.array(rows)[:, :-1]).max(axis=1, keepdims=True)
-    except (SyntaxError, AttributeError, KeyError, ValueError, ArithmeticError):
+    except SyntaxError, AttributeError, KeyError, ValueError, ArithmeticError:
         raise InputError(
             f"Cannot read {text!r} as linear equations in {listed(names, 30)}."
         ) from None

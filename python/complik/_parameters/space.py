@@ -73,7 +73,7 @@ class CovarianceMatrix(NamedTuple):
         picks = np.eye(len(self.names))[self.places]
         block = np.einsum("ea,eb,abp->ep", self.basis[first], self.basis[second], picks)
         domains = [NOT_NEGATIVE if i == j else REAL for i, j in zip(first, second, strict=True)]
-        return list(map(Parameter, self.names, domains)), block
+        return list(map(Parameter, self.names, domains, strict=True)), block
 
 
 NO_COEFFICIENTS = Coefficients((), np.zeros((0, 0)))
@@ -225,7 +225,7 @@ class ParameterSpace:
 def _numbers(values: Any, what: str) -> Floats:
     try:
         numbers = np.array(values, dtype=float, ndmin=1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{what} must hold numbers, not {values!r}.") from None
     if not np.isfinite(numbers).all():
         raise InputError(f"{what} must be finite, not {values!r}.")

@@ -88,15 +88,15 @@ class Parts:
     are_kept: bool = False
 
     @classmethod
-    def of(cls, pieces: Sequence[Any], variables: Mapping[str, Any]) -> "Parts":
+    def of(cls, pieces: Sequence[Any], variables: Mapping[str, Any]) -> Parts:
         """Take pieces that are `dask.delayed` values."""
         return cls(partial(_on_each, pieces), range(len(pieces)), variables)
 
-    def only(self, chosen: Sequence[int]) -> "Parts":
+    def only(self, chosen: Sequence[int]) -> Parts:
         """Return some of the parts."""
         return replace(self, chosen=[self.chosen[i] for i in chosen])
 
-    def then(self, task: Task, answers: Mapping[Any, Any] | None = None) -> "Parts":
+    def then(self, task: Task, answers: Mapping[Any, Any] | None = None) -> Parts:
         """Return what a task makes of each part, given final answers. It runs when it is needed."""
         step: Task = partial(_in_turn, task, answers or {}, self.variables)
         return replace(
@@ -109,7 +109,7 @@ class Parts:
         calls = self.submit(partial(_alone, self.prepare))
         return [calls[i] for i in self.chosen]
 
-    def kept(self) -> "Parts":
+    def kept(self) -> Parts:
         """Make the parts once, and keep them on the workers, who make again any that is lost."""
         assert self.prepare is not None
         held = dask.persist(*replace(self, prepare=partial(Held, self.prepare)).lazily())

@@ -136,12 +136,12 @@ class DaskTable:
 
     def assemble(self, results: Sequence[Any], example: Any) -> Any:
         """Return each piece's values for its rows, partitioned and labelled as the given frame."""
-        placed = list(map(dask.delayed(_with_places), results, self.pieces))
+        placed = list(map(dask.delayed(_with_places), results, self.pieces, strict=True))
         meta = _with_places(example[:1], pd.DataFrame({PLACE: [0]}))[:0]
         bounds = [k << _ROW_BITS for k in range(self._frame.npartitions + 1)]
         back = dd.from_delayed(placed, meta).set_index(PLACE, divisions=bounds).to_delayed()
         label = dask.delayed(partial(_labelled_as, example=example[:0]))
-        parts = list(map(label, self._frame.to_delayed(), back))
+        parts = list(map(label, self._frame.to_delayed(), back, strict=True))
         known = self._frame.divisions if self._frame.known_divisions else None
         return dd.from_delayed(parts, example[:0], known, verify_meta=False)
 

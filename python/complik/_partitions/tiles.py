@@ -49,7 +49,9 @@ def _tile_of(node: Split | int, points: Floats) -> Array:
     tiles = np.full(len(points), 0 if isinstance(node, Split) else node)
     if isinstance(node, Split) and len(points):
         below = points[:, node.axis] < node.value
-        tiles[below], tiles[~below] = map(_tile_of, node.sides, (points[below], points[~below]))
+        tiles[below], tiles[~below] = map(
+            _tile_of, node.sides, (points[below], points[~below]), strict=True
+        )
     return tiles
 
 

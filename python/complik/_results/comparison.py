@@ -86,10 +86,12 @@ def _test(small: Fit[Any], large: Fit[Any], adjust: str) -> TestResult | None:
     # A parameter carries over by name, or to all its indexed forms. Any other is 0.
     spread = np.zeros((ours.size, theirs.size))
     for i, name in enumerate(ours.names):
-        if source := [n for n in (name, name.partition("[")[0]) if n in theirs.names]:
-            spread[i, theirs.index(source[0])] = 1
+        if shared := [n for n in (name, name.partition("[")[0]) if n in theirs.names]:
+            spread[i, theirs.index(shared[0])] = 1
     theta = spread @ small._estimate.solution.theta
-    if not spread.any(axis=0).all() or not all(map(lambda d, x: d.holds(x), ours.domains, theta)):
+    if not spread.any(axis=0).all() or not all(
+        map(lambda d, x: d.holds(x), ours.domains, theta, strict=True)
+    ):
         return None
     # The names only suggest nesting. An equal objective at the small fit confirms it.
     value = large._estimate.problem.objective.value(ours.working(theta))

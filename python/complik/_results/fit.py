@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 import pandas as pd
@@ -46,10 +46,7 @@ class Described(Protocol):
     def _terms(self) -> dict[str, Any]: ...
 
 
-ModelType = TypeVar("ModelType", bound=Described)
-
-
-class Fit(Generic[ModelType]):
+class Fit[ModelType: Described]:
     """Estimates with their standard errors, tests and intervals. Made by ``model.fit()``.
 
     Attributes

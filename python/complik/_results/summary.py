@@ -34,7 +34,9 @@ class Summary:
     def __repr__(self) -> str:
         widths = [max(map(len, column)) for column in zip(*self.cells, strict=True)]
         header, *rows = (
-            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+            "  ".join(
+                [row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)]
+            ).rstrip()
             for row in self.cells
         )
         indent = max(len(label) for label, _ in self.facts) + 2

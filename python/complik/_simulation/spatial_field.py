@@ -34,7 +34,7 @@ class Vecchia(NamedTuple):
     @classmethod
     def factor(
         cls, points: Points, correlation: Correlation, variance: float, nugget: float
-    ) -> "Vecchia":
+    ) -> Vecchia:
         """Find each site's neighbours and their weights."""
         sizes, ranks = np.diff(points.starts), points.ranks()
         # In spatial order, the sites whose ranks are multiples of 2ᵏ are spread evenly.
@@ -77,7 +77,7 @@ class Circulant(NamedTuple):
     @classmethod
     def embedding(
         cls, points: Points, correlation: Correlation, variance: float, nugget: float
-    ) -> "Circulant | None":
+    ) -> Circulant | None:
         """Return None unless the sites fill much of a grid that a small torus can hold."""
         sizes = np.diff(points.starts)
         if correlation.sphere or (grid := _as_grid(points.coordinates, 2 * sizes.mean())) is None:

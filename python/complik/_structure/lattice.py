@@ -62,7 +62,7 @@ class Lattice:
         boundary: str = "free",
         directional: bool = False,
         shape: Sequence[int] | None = None,
-    ) -> "Lattice":
+    ) -> Lattice:
         """Place each row of the data by its integer position, for outlines and holes.
 
         Parameters

@@ -3,14 +3,13 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from complik._common import Array, Floats
 
-Step: TypeAlias = tuple[int, ...]
+type Step = tuple[int, ...]
 
 
 def _boxes(coordinates: list[Array], side: int, shift: float) -> Array:
@@ -70,7 +69,7 @@ class Graph:
     positions: Array | None = None
 
     @classmethod
-    def of(cls, matrices: list[sparse.sparray], positions: Array | None = None) -> "Graph":
+    def of(cls, matrices: list[sparse.sparray], positions: Array | None = None) -> Graph:
         """Copy matrices into the form that the kernels read."""
         weights = []
         for matrix in matrices:
@@ -119,7 +118,7 @@ class Graph:
         return np.where(nearest >= 0, nearest, seeds[component % len(seeds)])
 
 
-Layout: TypeAlias = Grid | Graph
+type Layout = Grid | Graph
 
 
 def cell_count(layout: Layout) -> int:

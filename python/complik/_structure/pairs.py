@@ -55,7 +55,7 @@ class Crossed(NamedTuple):
     weights: None = None
 
     @classmethod
-    def of(cls, factors: Sequence[Array]) -> "Crossed":
+    def of(cls, factors: Sequence[Array]) -> Crossed:
         """Give each factor the pairs that no earlier one has. Levels are numbered from 0."""
         groups, degrees = [], np.zeros(len(factors[0]))
         for k, codes in enumerate(factors):
@@ -83,7 +83,7 @@ class PairList(NamedTuple):
     weights: Floats | None = None
 
     @classmethod
-    def of(cls, first: Array, second: Array, weights: Floats | None = None) -> "PairList":
+    def of(cls, first: Array, second: Array, weights: Floats | None = None) -> PairList:
         """Store positions of any type."""
         return cls(first.astype(np.int32), second.astype(np.int32), weights)
 
@@ -92,12 +92,12 @@ class PairList(NamedTuple):
         """The number of pairs."""
         return len(self.first)
 
-    def take(self, kept: Any) -> "PairList":
+    def take(self, kept: Any) -> PairList:
         """Return some of the pairs."""
         weights = None if self.weights is None else self.weights[kept]
         return PairList(self.first[kept], self.second[kept], weights)
 
-    def joined(self, other: "PairList") -> "PairList":
+    def joined(self, other: PairList) -> PairList:
         """Return the pairs of either list, once each and in order. Each needs first < second."""
         keys = np.concatenate([(x.first.astype(np.int64) << 32) | x.second for x in (self, other)])
         keys, at = np.unique(keys, return_index=True)
@@ -105,7 +105,7 @@ class PairList(NamedTuple):
         weights = np.append(self.weights, other.weights)[at] if known else None  # type: ignore[arg-type]
         return PairList.of(keys >> 32, keys & 0xFFFFFFFF, weights)
 
-    def in_each_row(self, present: Array) -> "PairList":
+    def in_each_row(self, present: Array) -> PairList:
         """Apply these pairs of columns to each row of a matrix, numbering its present cells."""
         check_pair_count(len(present) * self.count, MOST_LISTED)
         number = np.cumsum(present, dtype=np.int32).reshape(present.shape) - 1
@@ -290,7 +290,9 @@ class Multiscale(PairRule):
                 first, second = first[new], second[new]
             found.append(PairList.of(first, second))
             covered[kept], step = radii, step * self._THINNING
-        listed = PairList(*(np.concatenate([pairs[i] for pairs in found]) for i in (0, 1)))
+        listed = PairList(
+            np.concatenate([x.first for x in found]), np.concatenate([x.second for x in found])
+        )
         if len(points.starts) == 2:
             return listed
         return listed.take(stable_order(listed.first))

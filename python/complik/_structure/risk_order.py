@@ -32,7 +32,7 @@ class RiskOrder(NamedTuple):
     @classmethod
     def of(
         cls, kept: Array, event: Array, stop: Array, start: Array | None, strata: Array | None
-    ) -> "RiskOrder":
+    ) -> RiskOrder:
         """Order the rows that are `kept`. Times are given as ranks, and strata as codes from 0."""
         codes = None if strata is None else strata.astype(np.int32, copy=False)
         return cls(*core.order_rows(kept, event, stop, start, codes))

@@ -27,7 +27,7 @@ class Points(NamedTuple):
             )
         return core.order_in_space(self, np.zeros(len(self.coordinates)) if keys is None else keys)
 
-    def reordered(self, order: Array) -> "Points":
+    def reordered(self, order: Array) -> Points:
         """Return the points in an order that keeps each in its unit."""
         return Points(self.coordinates.take(order, axis=0), self.starts)
 
@@ -43,7 +43,7 @@ class Points(NamedTuple):
         same[self.starts[:-1][self.starts[:-1] < len(same)]] = False
         return same
 
-    def sample(self, kept: Array) -> "Points":
+    def sample(self, kept: Array) -> Points:
         """Return the points at these positions, which are in order."""
         return Points(self.coordinates[kept], np.searchsorted(kept, self.starts))
 
@@ -77,7 +77,7 @@ class Geometry(NamedTuple):
     slack: float = 0.0
 
     @classmethod
-    def of(cls, distance: str, given: Floats, epsilon: float) -> "Geometry":
+    def of(cls, distance: str, given: Floats, epsilon: float) -> Geometry:
         """Check the distance's name. `epsilon` is that of the type that held the coordinates."""
         check_choice("distance", distance, ("euclidean", "great-circle", "chordal"))
         size = np.nanmax(np.abs(given), initial=0) if distance == "euclidean" else 3 * EARTH_RADIUS
@@ -123,7 +123,7 @@ class Sites(NamedTuple):
     geometry: Geometry = Geometry()
 
     @classmethod
-    def in_line(cls, count: int) -> "Sites":
+    def in_line(cls, count: int) -> Sites:
         """Return this many evenly spaced sites."""
         rows = np.arange(count)
         return cls(Points(rows[:, None] * 1.0, np.array([0, count])), rows, count)

@@ -72,7 +72,7 @@ class UnitWeights(NamedTuple):
     kind: str | None
 
     @classmethod
-    def of(cls, by_row: Floats | None, unit: Array, weight_type: str = "auto") -> "UnitWeights":
+    def of(cls, by_row: Floats | None, unit: Array, weight_type: str = "auto") -> UnitWeights:
         """Take each unit's weight from its rows."""
         if by_row is None:
             return cls.of_units(None, int(unit.max()) + 1, weight_type)
@@ -83,7 +83,7 @@ class UnitWeights(NamedTuple):
         return cls.of_units(values, len(values), weight_type)
 
     @classmethod
-    def of_units(cls, values: Floats | None, count: int, weight_type: str) -> "UnitWeights":
+    def of_units(cls, values: Floats | None, count: int, weight_type: str) -> UnitWeights:
         """Weight this many units. Whole numbers are frequencies by default."""
         check_choice("weight_type", weight_type, ("auto", "frequency", "sampling"))
         if values is None:
@@ -127,7 +127,7 @@ class Clusters(NamedTuple):
     weights: UnitWeights
 
     @classmethod
-    def of(cls, codes: Array, usable: Any, weights: Floats | None, weight_type: str) -> "Clusters":
+    def of(cls, codes: Array, usable: Any, weights: Floats | None, weight_type: str) -> Clusters:
         """Group the usable rows that have a group and a positive weight."""
         kept = usable & (codes >= 0) & (True if weights is None else weights > 0)
         rows = rows_left(kept)

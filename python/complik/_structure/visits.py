@@ -40,7 +40,7 @@ class Visits(NamedTuple):
     @classmethod
     def arrange(
         cls, clusters: Clusters, groups: pd.Series, times: pd.Series | None
-    ) -> tuple[Clusters, "Visits"]:
+    ) -> tuple[Clusters, Visits]:
         """Sort each cluster by time."""
         if times is not None:
             codes = group_codes(times.iloc[clusters.rows])
@@ -61,7 +61,7 @@ class Visits(NamedTuple):
         refuse_infinity(days, "time")
         return days
 
-    def in_fitting_unit(self, clusters: Clusters) -> "Visits":
+    def in_fitting_unit(self, clusters: Clusters) -> Visits:
         """Count dates in the longest unit that is not far longer than the usual gap."""
         if self.times is None or in_days(self.times[:1], "time")[1] is None:
             return self

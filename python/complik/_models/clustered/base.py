@@ -10,7 +10,6 @@ import pandas as pd
 from complik._common import Floats, InputError
 from complik._data.datasets import open_dataset
 from complik._data.tables import Table, named_columns
-from complik._models.base import FitType
 from complik._models.clustered.cluster_fit import ClusterFit
 from complik._models.regression import Regression
 from complik._objectives.link import NONE, Feature, Link, Term
@@ -18,13 +17,14 @@ from complik._parameters.domains import Domain
 from complik._parameters.jets import Jet
 from complik._parameters.space import Parameter, ParameterSpace
 from complik._parts import across
+from complik._results.fit import Fit
 from complik._structure.pairs import Lags, PairList, PairRule, select_pairs
 from complik._structure.partners import Partners, too_many_pairs
 from complik._structure.units import group_codes
 from complik._structure.visits import LEAST_GAP, Visits, least_gap, usual_gap
 
 
-class Clustered(Regression[FitType]):
+class Clustered[FitType: Fit[Any]](Regression[FitType]):
     """Rows in groups, and perhaps in order of time within each."""
 
     _visits: Visits

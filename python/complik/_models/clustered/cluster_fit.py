@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class ClusterFit(Fit["Regression[Any]"]):
     """A fitted regression on clusters."""
 
-    model: "Regression[Any]"
+    model: Regression[Any]
     _by_row = ("predict", "residuals")
 
     def _new_predictor(self, new_data: Any) -> tuple[Floats, Any]:

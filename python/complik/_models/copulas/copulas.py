@@ -18,7 +18,7 @@ class Copula(NamedTuple):
     name: str
 
     @classmethod
-    def named(cls, name: str) -> "Copula":
+    def named(cls, name: str) -> Copula:
         """Read the `copula=` argument."""
         check_choice("copula", name, ("gaussian", "clayton", "frank", "gumbel"))
         return cls(name)

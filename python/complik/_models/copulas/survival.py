@@ -30,7 +30,7 @@ from complik._structure.risk_order import rank_times
 class PairedFit(ClusterFit):
     """A fitted `PairedSurvival`."""
 
-    model: "PairedSurvival"
+    model: PairedSurvival
     _from_sums = ("survival",)
 
     def predict(self, new_data: Any = None, kind: str = "linear") -> Any:

@@ -14,7 +14,7 @@ from complik._inference.dependence import Independent
 from complik._inference.failures import Cause
 from complik._inference.laws import chi_square_tail, critical_value
 from complik._inference.problem import Problem
-from complik._models.base import FitType, Model
+from complik._models.base import Model
 from complik._models.estimating.moment_fit import MomentFit
 from complik._models.user_rows import UserRows, read_start
 from complik._objectives.differences import CHANGE
@@ -27,7 +27,7 @@ from complik._results.fit import Fit
 from complik._structure.units import UnitWeights
 
 
-class UserModel(UserRows[FitType]):
+class UserModel[FitType: Fit[Any]](UserRows[FitType]):
     """The user's function gives each row's equations."""
 
     def _read_equations(

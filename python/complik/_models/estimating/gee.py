@@ -12,7 +12,6 @@ from complik._data.times import in_days
 from complik._inference.dependence import Independent
 from complik._inference.problem import Problem
 from complik._inference.solver import rough_maximum
-from complik._models.base import FitType
 from complik._models.estimating.mean_model import MeanFit, MeanModel
 from complik._objectives.mean_law import MeanLaw
 from complik._objectives.quasi_sum import QuasiSum
@@ -26,13 +25,14 @@ from complik._objectives.working_correlation import (
 )
 from complik._parameters.space import ParameterSpace
 from complik._parts import extremes, total
+from complik._results.fit import Fit
 from complik._structure.units import Clusters
 
 _FAMILIES = {"gaussian": "constant", "binomial": "mu(1-mu)", "poisson": "mu", "gamma": "mu^2"}
 _MOST_OCCASIONS, _MOST_SHOWN = 200, 5000
 
 
-class MarginalModel(MeanModel[FitType]):
+class MarginalModel[FitType: Fit[Any]](MeanModel[FitType]):
     """Clusters of correlated rows, of which only the mean need be right."""
 
     _clusters: Clusters
@@ -93,7 +93,7 @@ class MarginalModel(MeanModel[FitType]):
 class GeeFit(MeanFit):
     """A fitted `GEE`."""
 
-    model: "GEE"
+    model: GEE
     _from_sums = ("dispersion", "alpha", "working_correlation", "qic")
 
     @cached_property

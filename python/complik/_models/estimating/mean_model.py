@@ -10,7 +10,7 @@ from complik._data.columns import ONES, Column, describe_position
 from complik._data.datasets import Dataset, open_dataset
 from complik._data.design import Design
 from complik._data.tables import Table, named_columns
-from complik._models.base import Estimable, FitType
+from complik._models.base import Estimable
 from complik._models.regression import FromArrays
 from complik._objectives.mean_law import MeanLaw
 from complik._objectives.quasi_sum import QuasiRows, least_squares
@@ -28,7 +28,7 @@ _SAMPLE = 5000
 class MeanFit(Fit[Any]):
     """A fitted mean and variance."""
 
-    model: "MeanModel[Any]"
+    model: MeanModel[Any]
     _by_row = ("predict", "residuals")
 
     def predict(self, new_data: Any = None, kind: str = "mean") -> Any:
@@ -92,7 +92,7 @@ class MeanFit(Fit[Any]):
         return draw_residuals(ax, self._means(), residuals, **style)
 
 
-class MeanModel(FromArrays, Estimable[FitType]):
+class MeanModel[FitType: Fit[Any]](FromArrays, Estimable[FitType]):
     """link(μ) = Xβ, and var Y = dispersion · V(μ) / weight."""
 
     _data: Dataset
@@ -247,7 +247,9 @@ class MeanModel(FromArrays, Estimable[FitType]):
             edge = ~law.is_inside(y)
             values, first, back = np.unique(y[edge], return_index=True, return_inverse=True)
             ends = np.array(
-                list(map(law.from_edge, values, law.mean(rows.anchors[edge][first])[0]))
+                list(
+                    map(law.from_edge, values, law.mean(rows.anchors[edge][first])[0], strict=True)
+                )
             )
             value += (ends[back] * np.broadcast_to(rows.weights.dense(), len(y))[edge]).sum()
         return -2 * total("deviance", float(value))

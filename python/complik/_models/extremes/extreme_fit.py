@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class ExtremeFit(Fit["MaxStableField"]):
     """A fitted `MaxStableField`."""
 
-    model: "MaxStableField"
+    model: MaxStableField
 
     @property
     def _gev(self) -> GevMargins:

@@ -38,7 +38,7 @@ _MOST_NEIGHBORS = 500
 class FieldFit(Fit["Field"]):
     """A fitted `GaussianField`, `ThresholdField` or `SpatialGLMM`."""
 
-    model: "Field"
+    model: Field
     _from_sums = ("practical_range", "anisotropy")
 
     @property

@@ -34,13 +34,13 @@ class Kriging(NamedTuple):
         family: Family,
         observed: tuple[Floats, Floats | None],
         predictor: Floats,
-    ) -> "Kriging":
+    ) -> Kriging:
         """Condition on responses and their trials. A count's cavity comes from its neighbours."""
         origin, zeros = points.coordinates[0], np.zeros(len(predictor))
         blank = cls(correlation, sill, correlation.in_ranges(points, origin), origin, zeros, zeros)
         neighbors = zeros if isinstance(family, Normal) else blank.others(24)
 
-        def seen(precisions: Floats, pulls: Floats) -> "Kriging":
+        def seen(precisions: Floats, pulls: Floats) -> Kriging:
             return blank._replace(residuals=pulls / precisions, noise=1 / (precisions * sill))
 
         def others(precisions: Floats, pulls: Floats) -> tuple[Floats, ...]:

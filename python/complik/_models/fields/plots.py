@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from complik._models.fields.field_fit import FieldFit
 
 
-def draw_variogram(fit: "FieldFit", ax: Any, **style: Any) -> Any:
+def draw_variogram(fit: FieldFit, ax: Any, **style: Any) -> Any:
     """Draw the empirical variogram over the fitted one and its band."""
     options = {k: style.pop(k) for k in ("bins", "max_distance", "angle", "seed") if k in style}
     table, ax = fit.variogram(**options), axes_or_new(ax)
@@ -27,7 +27,7 @@ def draw_variogram(fit: "FieldFit", ax: Any, **style: Any) -> Any:
 
 
 def draw_field(
-    fit: "FieldFit",
+    fit: FieldFit,
     kind: str,
     ax: Any,
     new_data: Any = None,
@@ -50,7 +50,7 @@ def draw_field(
         low, high = np.nanmin(given.values, axis=0), np.nanmax(given.values, axis=0)
         if len(low) == 2 and (high > low).all():
             cells = np.maximum(200 * (high - low) / (high - low).max(), 2).astype(int)
-            axes = np.meshgrid(*map(np.linspace, low, high, cells))
+            axes = np.meshgrid(*map(np.linspace, low, high, cells, strict=True))
             coords = np.column_stack([axis.ravel() for axis in axes])
             style = {"origin": "lower", "extent": np.c_[low, high].ravel(), **style}
     where = {"coords": coords, "replicates": replicates, "neighbors": neighbors}
@@ -83,7 +83,7 @@ def draw_field(
     return ax
 
 
-def _unit_of(fit: "FieldFit", replicate: Any, units: Any) -> int:
+def _unit_of(fit: FieldFit, replicate: Any, units: Any) -> int:
     if replicate is None:
         return int(units[units >= 0].min(initial=units.max()))
     unit = int(fit._units_of(pd.Series([replicate]))[0])

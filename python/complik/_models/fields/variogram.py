@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _MOST_PAIRS, _COUNTED, _GROUPS = 200_000, 4000, 6
 
 
-def _close_pairs(model: "Field", reach: float, rng: np.random.Generator) -> tuple[Array, ...]:
+def _close_pairs(model: Field, reach: float, rng: np.random.Generator) -> tuple[Array, ...]:
     """Return a random sample of the sites, and all their pairs within reach."""
     sites = model._sites
     # A sample of the sites this small is counted exactly.
@@ -36,7 +36,7 @@ def _close_pairs(model: "Field", reach: float, rng: np.random.Generator) -> tupl
 
 
 def variogram(
-    model: "Field",
+    model: Field,
     phi: Floats,
     bins: int,
     reach: float | None,

@@ -79,7 +79,7 @@ def _stored(size: int, theta: float) -> Floats:
     try:
         with open(path, "rb") as file:
             return np.load(file)["table"].astype(float)
-    except (OSError, ValueError, KeyError, EOFError, IndexError, zipfile.BadZipFile):
+    except OSError, ValueError, KeyError, EOFError, IndexError, zipfile.BadZipFile:
         table = _simulate(size, theta).astype(np.float32)
     # The rename is atomic, so no process reads half a table. Without a cache the fit still works.
     with suppress(OSError):

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 class ItemFit(Fit["Polychoric"]):
     """A fitted `Polychoric`."""
 
-    model: "Polychoric"
+    model: Polychoric
     _from_sums, _by_row = ("correlation", "is_definite", "loadings"), ("predict",)
 
     @property
@@ -106,7 +106,7 @@ class ItemFit(Fit["Polychoric"]):
         else:
             codes, index = self._read_answers(new_data)
         own = np.sqrt(np.maximum(1 - (loadings @ between * loadings).sum(axis=1), 1e-3))
-        cuts = list(map(np.divide, model._cuts(self._estimate.solution.phi), own))
+        cuts = list(map(np.divide, model._cuts(self._estimate.solution.phi), own, strict=True))
         scores = core.factor_scores(
             list(map(Column, codes)),
             len(index),

@@ -260,7 +260,7 @@ class Polychoric(Simulable[ItemFit]):
             start = start if found is None else found
         return np.append(start[: len(cuts)], self._factors.turned(start[len(cuts) :]))
 
-    def _unrestricted(self) -> "Polychoric":
+    def _unrestricted(self) -> Polychoric:
         """Return the model of the same answers with free correlations."""
         other = type(self).__new__(type(self))
         other.__dict__ = {k: v for k, v in self.__dict__.items() if k != "_two_stage_start"}
@@ -296,7 +296,7 @@ class Polychoric(Simulable[ItemFit]):
         latent = (
             rng.standard_normal(self._answered.shape) @ (axes * np.sqrt(np.maximum(spread, 0))).T
         )
-        codes = np.column_stack(list(map(np.searchsorted, self._cuts(phi), latent.T)))
+        codes = np.column_stack(list(map(np.searchsorted, self._cuts(phi), latent.T, strict=True)))
         sizes = self._items.sizes
         return np.where(self._answered, codes + np.cumsum(sizes) - sizes, sizes.sum())
 

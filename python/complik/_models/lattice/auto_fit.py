@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class AutoFit(Fit["AutoModel"]):
     """A fitted `AutoLogistic` or `AutoNormal`."""
 
-    model: "AutoModel"
+    model: AutoModel
     _by_row = ("predict", "residuals")
 
     def predict(

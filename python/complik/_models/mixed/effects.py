@@ -72,7 +72,7 @@ class Grouping(NamedTuple):
     correlated: bool
 
     @classmethod
-    def read(cls, written: Written, data: FormulaDataset) -> "Grouping":
+    def read(cls, written: Written, data: FormulaDataset) -> Grouping:
         """Find a term's columns in the model's table."""
         table, everything = data.table, np.ones(data.size, bool)
         parsed = ModelFormula(f"`_` ~ {written.effects}", table)
@@ -103,7 +103,7 @@ class Effects(NamedTuple):
     levels: pd.Index
 
     @classmethod
-    def of(cls, grouping: Grouping, rows: Array) -> list["Effects"]:
+    def of(cls, grouping: Grouping, rows: Array) -> list[Effects]:
         """Keep these rows. Uncorrelated effects each stand alone."""
         dataset, codes = grouping.dataset, grouping.codes(rows)
         if across("more dropped", len(rows) < dataset.size, any):

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class MixedFit(ClusterFit):
     """A fitted `PairwiseGLMM`."""
 
-    model: "PairwiseGLMM"
+    model: PairwiseGLMM
 
     def _loading_matrix(self) -> Any:
         """Return the map from independent standard normals to each row's sum of effects."""

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class NetworkFit(Fit["NetworkTomography"]):
     """A fitted `NetworkTomography`."""
 
-    model: "NetworkTomography"
+    model: NetworkTomography
 
     @property
     def delays(self) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, sparse
 
-from complik._common import FitError, Floats, InputError, check_choice, check_count, listed
+from complik._common import Array, FitError, Floats, InputError, check_choice, check_count, listed
 from complik._data.columns import as_column
 from complik._data.responses import check_counts
 from complik._data.tables import is_reordering
@@ -206,7 +206,9 @@ class NetworkTomography(MatrixModel[NetworkFit]):
     def _draw_response(self, phi: Floats, rng: np.random.Generator) -> Floats:
         shape = len(self._observed), len(self._columns)
         if self._is_traffic:
-            x = self._unit * rng.normal(phi[:-1], np.sqrt(phi[-1] * phi[:-1] ** self._power), shape)
+            x: Array = self._unit * rng.normal(
+                phi[:-1], np.sqrt(phi[-1] * phi[:-1] ** self._power), shape
+            )
         else:
             x = (np.cumsum(self._laws(phi), axis=1)[:, :-1] < rng.random((*shape, 1))).sum(axis=2)
         return (x @ self._routing.T)[self._observed]

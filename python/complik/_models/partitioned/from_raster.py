@@ -26,7 +26,7 @@ class Label(NamedTuple):
     attributes: Mapping[str, Any]
 
     @classmethod
-    def of(cls, raster: Any) -> "Label | None":
+    def of(cls, raster: Any) -> Label | None:
         """Return None for a bare array."""
         return cls(type(raster), raster.name, raster.attrs) if hasattr(raster, "dims") else None
 

@@ -62,7 +62,7 @@ class Report(NamedTuple):
     space: str
 
     @classmethod
-    def of(cls, build: Any, part: Any) -> "Report":
+    def of(cls, build: Any, part: Any) -> Report:
         """Describe the model of one part."""
         model = build(part)
         space = model._problem.space

@@ -7,7 +7,7 @@ from operator import methodcaller
 from typing import Any
 
 from complik._common import Floats
-from complik._inference.problem import Problem, Result
+from complik._inference.problem import Problem
 from complik._objectives.base import Evaluation, Objective, add_evaluations
 from complik._partitions.rounds import Parts, Task, attempt, values_of
 from complik._parts import NeedsAllRows
@@ -101,11 +101,11 @@ class PartsSum(Objective):
         """Refuse, as `unit_scores` does."""
         raise NotImplementedError
 
-    def margins(self, matched: bool) -> "PartsSum":
+    def margins(self, matched: bool) -> PartsSum:
         """Return the likelihood under independence."""
         return replace(self, changes=(*self.changes, partial(_margins, matched)))
 
-    def pilot(self) -> "PartsSum | None":
+    def pilot(self) -> PartsSum | None:
         """Return the sum over a sample of many parts, or else that of the parts' own pilots."""
         if (count := len(self.models.parts.chosen)) < _PILOT_FROM:
             own = problem_of(self.changes, self.models.sample).objective.pilot()
@@ -126,12 +126,12 @@ class PartitionedProblem(Problem):
     @classmethod
     def of(
         cls, models: Models, own: Problem, changes: tuple[Change, ...] = ()
-    ) -> "PartitionedProblem":
+    ) -> PartitionedProblem:
         """Widen the sample's `own` problem."""
         whole = own.objective if own.objective.spans_parts else PartsSum(models, changes)
         return cls(**vars(replace(own, objective=whole)), models=models, changes=changes)
 
-    def jointly(self, task: Callable[[Problem], Result]) -> Result:
+    def jointly[Result](self, task: Callable[[Problem], Result]) -> Result:
         """Run a task on every part's problem."""
         return self.models.jointly(partial(_on_problem, task, self.changes))
 

@@ -58,7 +58,7 @@ def _lasting_spacings(y: Floats) -> list[int]:
         """Return Pearson's mean square contingency, less what chance could give."""
         cells = np.bincount(classes[lag:] * (size + 1) + classes[:-lag], minlength=(size + 1) ** 2)
         table = cells.reshape(size + 1, -1)[:-1, :-1]
-        total = max(table.sum(), 1)
+        total = max(int(table.sum()), 1)
         expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / total + 1e-9
         return float((((table - expected) ** 2 / expected).sum() - (size - 1) ** 2) / total)
 

@@ -46,7 +46,7 @@ def _posterior(
 class StateFit(ClusterFit):
     """A fitted `StateSpace`."""
 
-    model: "StateSpace"
+    model: StateSpace
 
     @cached_property
     def _evidence(self) -> tuple[Floats, Floats]:

@@ -24,7 +24,7 @@ class Baseline(NamedTuple):
     event_means: Floats
 
     @classmethod
-    def of(cls, risks: RiskSum, phi: Floats, stop: Floats, weight_scale: float) -> "Baseline":
+    def of(cls, risks: RiskSum, phi: Floats, stop: Floats, weight_scale: float) -> Baseline:
         """Summarise a fit. `stop` holds the rows' times."""
         order, p, table = risks.order, risks.width, core.summarize_times(risks, phi)
         strata, starts = order.stratum_of_times(), order.stratum_starts

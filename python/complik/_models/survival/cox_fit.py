@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class CoxFit(RatioFit):
     """A fitted `Cox`. Everything here is computed when it is first asked for."""
 
-    model: "Cox"
+    model: Cox
     _from_sums = ("ratios", "loglik_null", "concordance")
 
     @property

@@ -11,7 +11,7 @@ from complik._data.survival import SurvivalData, entry_after_exit, label_columns
 from complik._data.tables import Table, named_columns
 from complik._inference.failures import Cause
 from complik._inference.problem import Problem
-from complik._models.base import FitType, Model
+from complik._models.base import Model
 from complik._models.survival.rows import Rows
 from complik._objectives.base import Objective
 from complik._objectives.firth import FirthPenalized
@@ -19,11 +19,12 @@ from complik._objectives.risk_sum import Cohort, RiskSum
 from complik._parameters.constraints import Constraints
 from complik._parameters.space import Coefficients, ParameterSpace
 from complik._parts import NeedsAllRows, extremes, is_part, needs_all_rows, total
+from complik._results.fit import Fit
 from complik._structure.risk_order import rank_times
 from complik._structure.units import UnitWeights
 
 
-class RiskModel(Model[FitType]):
+class RiskModel[FitType: Fit[Any]](Model[FitType]):
     """A conditional likelihood over risk sets. It has no intercept, which would cancel."""
 
     @classmethod
